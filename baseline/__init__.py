@@ -1,0 +1,43 @@
+"""Open-set face detection and recognition: the UCCS challenge's baseline."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the evaluators and `--help` start without torch.
+_PUBLIC = {
+    "BaselineError": "errors",
+    "Protocol": "data.protocol",
+    "Faces": "data.faces",
+    "read_image": "imaging.reader",
+    "read_scores": "data.scores",
+    "Pipeline": "stages.pipeline",
+    "detect": "stages.detect",
+    "extract": "stages.extract",
+    "enroll": "stages.enroll",
+    "score": "stages.score",
+    "run": "stages.run",
+    "evaluate": "evaluation.evaluate",
+    "Extractor": "extraction.extractor",
+    "Pixels": "extraction.extractor",
+    "Projection": "extraction.extractor",
+    "Detector": "detection.detector",
+    "Builder": "plugins",
+    "load_features": "stages.extract",
+    "load_templates": "stages.templates",
+    "AlignedCrop": "extraction.crops",
+    "BoxCrop": "extraction.crops",
+    "UprightCrop": "extraction.crops",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'baseline' has no attribute {name!r}")
+    return getattr(import_module(f"baseline.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What is on disk: protocols, score files, stores and weights."""

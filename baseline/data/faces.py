@@ -1,0 +1,70 @@
+"""The record of faces that passes between the stages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+UNKNOWN, BACKGROUND = -1, -2
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Arrays with one row each per face. `image` numbers the face's image in whatever list comes with them."""
+
+    image: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def __getitem__(self, which: Any) -> Self:
+        return replace(self, **{name: column[which] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {name: column for name, column in vars(self).items() if column is not None}
+
+    def per_image(self, images: int) -> list[Self]:
+        """Splits the rows by image, keeping their order."""
+        order = np.argsort(self.image, kind="stable")
+        edges = np.searchsorted(self.image[order], np.arange(images + 1))
+        return [self[order[edges[number] : edges[number + 1]]] for number in range(images)]
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Joins one part per image, and numbers the images in that order."""
+        filled = [part for part in parts if len(part)] or parts[:1]
+        columns = {name: np.concatenate([getattr(part, name) for part in filled]) for name in filled[0].columns()}
+        return cls(**columns | {"image": np.repeat(np.arange(len(parts)), [len(part) for part in parts])})
+
+
+@dataclass(frozen=True)
+class Faces(Rows):
+    """Detected faces, in pixels of the upright image."""
+
+    boxes: np.ndarray  # N x 4: left, top, width, height
+    scores: np.ndarray  # N: higher is more confident
+    landmarks: np.ndarray  # N x 5 x 2: eyes, nose, mouth corners, each pair from the picture's left
+    framing: np.ndarray | None = None  # N x 4: the box that crops are cut from; O-Net's, for boxes from elsewhere
+    features: np.ndarray | None = None  # N x D
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros(0, int), *(np.zeros((0, *shape), np.float32) for shape in ((4,), (), (5, 2), (4,))))
+
+    def best(self, most: int = 0) -> Self:
+        """Sorts by image and falling score, and keeps at most `most` per image (0 keeps all)."""
+        faces = self[np.lexsort((-self.scores, self.image))]
+        return faces[np.arange(len(faces)) - np.searchsorted(faces.image, faces.image) < most] if most else faces
+
+
+@dataclass(frozen=True)
+class Labels(Rows):
+    """Labelled faces, in the protocol's order."""
+
+    boxes: np.ndarray  # N x 4, as in Faces; NaN in the 2024 gallery, which has landmarks instead
+    subjects: np.ndarray
+    face_ids: np.ndarray
+    excluded: np.ndarray  # faces that the 2024 evaluation counts nowhere
+    lines: np.ndarray  # where each stands in the protocol file
+    landmarks: np.ndarray | None = None

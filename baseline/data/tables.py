@@ -1,0 +1,211 @@
+"""The one reader of tables, as people, spreadsheets, R and MATLAB save them."""
+
+import csv
+import re
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from baseline.errors import BaselineError, some
+
+MAX_LINE = 1_000_000  # characters; a 2024 score row of 1,000 subjects has about 12,000
+MAX_TITLE = 200  # lines that may stand above the header, blank ones aside
+BLOCK_CELLS = 100_000
+SEPARATORS = ",;\t| "
+NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
+GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")  # 1,234 may be a thousand or a little over one
+MADE_UP_NAME = re.compile(r"(V|VAR|X|COLUMN)_?\d+|")  # what R, MATLAB and Excel call columns that had no names
+
+
+class Table:
+    """A table whose header names `columns`. If `positional`, a file without a header has them in that order.
+
+    A faulty row raises, unless `faults` is given: then the message is added to it and the value is NaN.
+    """
+
+    def __init__(
+        self, path: str | Path, columns: Sequence[str], positional: bool = False, faults: list[str] | None = None
+    ) -> None:
+        self.path, self.faults = Path(path), faults
+        self.names = list(columns)  # of all the file's columns, in upper case
+        self.separator, self.header_line = ",", 0
+        self.decimal_mark: str | None = None
+        with closing(self._lines()) as lines:
+            filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(SEPARATORS + '"\r\n'))
+            self._find_header(list(islice(filled, MAX_TITLE)), columns, positional)
+
+    def fault(self, line: int, message: str) -> None:
+        message = f"{self.path}, line {line}: {message}"
+        if self.faults is None:
+            raise BaselineError(message)
+        self.faults.append(message)
+
+    def blocks(self) -> Iterator["Block"]:
+        """The rows in file order, a bounded number at a time. There is always at least one block."""
+        text = ("" if line.lstrip()[:1] == "#" else line for line in islice(self._lines(), self.header_line, None))
+        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True)
+        cells: list[str] = []
+        lengths, lines = [], []
+        number = 0
+        try:
+            for number, row in enumerate(reader, 1):
+                if reader.line_num != number:
+                    raise BaselineError(f"{self.path}, line {self.header_line + number}: a quote is never closed")
+                while row and not row[-1].strip():
+                    row.pop()
+                if row:
+                    cells += row
+                    lengths.append(len(row))
+                    lines.append(self.header_line + number)
+                if len(cells) >= BLOCK_CELLS:
+                    yield Block(self, np.array([*cells, ""], object), np.array(lengths), np.array(lines))
+                    cells, lengths, lines = [], [], []
+        except csv.Error as error:
+            raise BaselineError(f"{self.path}, line {self.header_line + number + 1}: {error}") from None
+        yield Block(self, np.array([*cells, ""], object), np.array(lengths, int), np.array(lines, int))
+
+    def _lines(self) -> Generator[str, None, None]:
+        try:
+            with open(self.path, encoding="utf-8-sig") as stream:
+                for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), ""), 1):
+                    if len(line) > MAX_LINE:
+                        raise BaselineError(f"{self.path}, line {number}: longer than {MAX_LINE:,} characters")
+                    yield line
+        except UnicodeDecodeError:
+            raise BaselineError(f"{self.path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
+        except OSError as error:
+            raise BaselineError(f"cannot read {self.path}: {error.strerror}") from None
+
+    def _find_header(self, top: list[tuple[int, str]], columns: Sequence[str], positional: bool) -> None:
+        """The header is the line above the first row of numbers that names the most columns."""
+        most, found, commented, first_row = 0, [], False, None
+        for number, line in top:
+            splits = {separator: _split(line, separator) for separator in SEPARATORS}
+            for separator, cells in splits.items():
+                names = [re.sub(r"[\s.-]+", "_", cell.strip("#'\" \t")).upper() for cell in cells]
+                if (named := len(set(columns) & set(names))) > most and (separator != " " or named == len(columns)):
+                    most, found, commented = named, names, line.lstrip('" ').startswith("#")
+                    self.separator, self.header_line = separator, number
+            if most == len(columns):
+                break
+            numbers = {separator: _count_numbers(cells) for separator, cells in splits.items()}
+            separator = max(";\t|, ", key=numbers.__getitem__)
+            if numbers[separator] >= 3 and not line.lstrip().startswith("#"):
+                first_row = number, separator
+                break
+        in_order = all(name not in columns or at == columns.index(name) for at, name in enumerate(found))
+        if most == len(columns):
+            self._take_names(found, columns, [line for number, line in top if number > self.header_line])
+        elif positional and (not most or (commented and in_order)):
+            self.separator = first_row[1] if first_row else ","
+            self._skip_made_up_names(top)
+        elif not top:
+            raise BaselineError(f"{self.path} is empty")
+        else:
+            missing = [name for name in columns if name not in found]
+            found = found or _split(top[0][1][:200], ",")
+            raise BaselineError(f"{self.path}: no column {', '.join(missing)}; its header has {some(found, 12)}")
+
+    def _take_names(self, names: list[str], columns: Sequence[str], below: list[str]) -> None:
+        if twice := [name for name in columns if names.count(name) > 1]:
+            raise BaselineError(f"{self.path}, line {self.header_line}: two columns are called {twice[0]}")
+        rows = [_split(line, self.separator) for line in below if not line.lstrip().startswith("#")]
+        # R's write.table starts each row with its quoted number and gives that column no heading.
+        numbered = all(re.match(r'"\d+"|#', line) for line in below)
+        shifted = rows and numbered and all(len(row) == len(names) + 1 for row in rows)
+        self.names = ["", *names] if shifted else names
+
+    def _skip_made_up_names(self, top: list[tuple[int, str]]) -> None:
+        for number, line in top:
+            cells = [cell.strip().upper() for cell in _split(line, self.separator)]
+            if len(cells) > 1 and all(MADE_UP_NAME.fullmatch(cell) for cell in cells):
+                self.names = self.names if cells[0] else ["", *self.names]
+            elif not (cells[0].startswith("#") and _count_numbers(cells) < 3) and line.lstrip()[0] != "#":
+                return
+            self.header_line = number
+
+
+@dataclass
+class Block:
+    """Consecutive rows of a table. Their cells lie end to end, with one empty cell last."""
+
+    table: Table
+    cells: np.ndarray
+    lengths: np.ndarray  # without trailing empty cells
+    lines: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def text(self, name: str) -> list[str]:
+        values = [cell.strip() for cell in self._cells([self.table.names.index(name)])[:, 0]]
+        if not all(values):
+            self.refuse(np.array(values) == "", f"{name} is empty")
+        return values
+
+    def numbers(self, *columns: str | int, wanted: np.ndarray | None = None, whole: bool = False) -> np.ndarray:
+        """Finite numbers, rows by columns. Cells outside the mask `wanted` are not read and come back as NaN."""
+        places = [self.table.names.index(column) if isinstance(column, str) else column for column in columns]
+        cells = self._cells(places)
+        wanted = np.ones(cells.shape, bool) if wanted is None else wanted
+        values = np.full(cells.shape, np.nan)
+        values[wanted] = self._parse(cells[wanted], np.broadcast_to(self.lines[:, None], cells.shape)[wanted])
+        good = (np.abs(values) < 2**53) & (values == np.floor(values)) if whole else np.isfinite(values)
+        for row, at in np.argwhere(wanted & ~good):
+            place, cell = places[at], cells[row, at].strip()[:40]
+            name = f" ({self.table.names[place]})" if place < len(self.table.names) else ""
+            has = repr(cell) if cell else "nothing"
+            self.table.fault(
+                self.lines[row], f"column {place + 1}{name} needs a {'whole ' * whole}number but has {has}"
+            )
+            values[row, at] = np.nan
+        return values
+
+    def refuse(self, rows: np.ndarray | np.bool_, message: str) -> None:
+        for line in self.lines[rows]:
+            self.table.fault(line, message)
+
+    def refuse_extra_cells(self) -> None:
+        message = "more cells than the header has; quote names that hold the separator, and use decimal points"
+        self.refuse(self.lengths > len(self.table.names), message)
+
+    def _cells(self, places: Sequence[int]) -> np.ndarray:
+        at, starts = np.asarray(places, int), np.cumsum(self.lengths) - self.lengths
+        return self.cells[np.where(at < self.lengths[:, None], starts[:, None] + at, -1)]
+
+    def _parse(self, cells: np.ndarray, lines: np.ndarray) -> np.ndarray:
+        if self.table.separator != ",":
+            self._check_decimal_mark(cells, lines)
+            cells = np.array([cell.replace(",", ".") for cell in cells], object)
+        try:
+            return cells.astype(float)
+        except ValueError:
+            return np.array([float(cell) if NUMBER.fullmatch(cell) and "," not in cell else np.nan for cell in cells])
+
+    def _check_decimal_mark(self, cells: np.ndarray, lines: np.ndarray) -> None:
+        """Refuses a number whose comma or point may separate thousands: 1,234 counts only beside a clear 0,5."""
+        table = self.table
+        if table.decimal_mark is None:
+            clear = (cell for cell in self.cells if NUMBER.fullmatch(cell) and not GROUPED.fullmatch(cell))
+            table.decimal_mark = next((mark for cell in clear for mark in ".," if mark in cell), None)
+        for cell, line in zip(cells, lines, strict=True):
+            if (table.decimal_mark is None or table.decimal_mark not in cell) and GROUPED.fullmatch(cell):
+                table.fault(line, f"{cell.strip()} is ambiguous; save the numbers without thousands separators")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+    while len(cells) > 1 and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)

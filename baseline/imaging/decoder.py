@@ -1,0 +1,93 @@
+"""Decoding a batch of files onto a device: nvJPEG through TorchCodec where it is safe, else the CPU reader."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib.util import find_spec
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from baseline.errors import ImageError
+from baseline.imaging.frames import Frames
+from baseline.imaging.reader import decode_rgbx, is_jpeg, open_header, orientation
+
+log = logging.getLogger(__name__)
+NVJPEG_FROM = 2_000_000  # pixels; for smaller images the CPU is as fast, and exact
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def choose_decoder(device: torch.device, exact: bool) -> str:
+    return "nvjpeg" if device.type == "cuda" and not exact and find_spec("torchcodec") else "libjpeg"
+
+
+def decode(files: Sequence[bytes], device: torch.device, decoder: str) -> tuple[Frames, dict[int, ImageError]]:
+    """The readable files as frames, in their order, and the error of each other file by its position."""
+    suited = [at for at, data in enumerate(files) if decoder == "nvjpeg" and _suits_nvjpeg(data)]
+    images: dict[int, Tensor | ImageError] = dict(_nvjpeg({at: files[at] for at in suited}, device))
+    rest = [at for at in range(len(files)) if at not in images]
+    images.update(zip(rest, each_file(lambda at: _libjpeg(files[at], device), rest, device), strict=True))
+    frames = Frames([image for _, image in sorted(images.items()) if isinstance(image, Tensor)], device)
+    _wait(device)  # the images belong to other streams, which may reuse their memory once we return
+    return frames, {at: error for at, error in images.items() if isinstance(error, ImageError)}
+
+
+def each_file(work: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> list[Result | ImageError]:
+    """Does `work` for each file: on all cores when they serve a GPU, since otherwise they are busy already."""
+
+    def attempt(item: Item) -> Result | ImageError:
+        try:
+            return work(item)
+        except ImageError as error:
+            return ImageError(str(error))  # without the traceback, which holds pixels
+
+    return list(_pool().map(attempt, items) if device.type == "cuda" else map(attempt, items))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    from joblib import cpu_count
+
+    return ThreadPoolExecutor(cpu_count(), "decode")
+
+
+def _libjpeg(data: bytes, device: torch.device) -> Tensor:
+    pinned = device.type == "cuda"
+    allocate = (lambda size: torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy()) if pinned else None
+    return torch.from_numpy(decode_rgbx(data, allocate)).to(device)
+
+
+def _suits_nvjpeg(data: bytes) -> bool:
+    """nvJPEG pads a cut-off file in silence, so it gets only plain, upright colour JPEGs that end properly."""
+    try:
+        image = open_header(data)
+    except ImageError:
+        return False
+    plain = is_jpeg(image) and image.mode == "RGB" and "progressive" not in image.info and orientation(image) == 1
+    return plain and image.width * image.height >= NVJPEG_FROM and data.endswith(b"\xff\xd9")
+
+
+def _nvjpeg(files: dict[int, bytes], device: torch.device) -> dict[int, Tensor]:
+    """Leaves out the files that it refuses."""
+    if not files:
+        return {}
+    from torchcodec.decoders import decode_jpeg
+
+    _wait(device)  # it writes on a stream of its own, into memory that ours may still be using
+    try:
+        images = decode_jpeg(list(files.values()), device=device)
+    except RuntimeError as error:
+        log.debug("nvJPEG refused %d files: %s", len(files), error)
+        if "out of memory" in str(error):
+            raise torch.OutOfMemoryError(str(error)) from None
+        singly = [_nvjpeg({at: data}, device) for at, data in files.items()] if len(files) > 1 else []
+        return {at: image for decoded in singly for at, image in decoded.items()}
+    return {at: image.permute(1, 2, 0) for at, image in zip(files, images, strict=True)}
+
+
+def _wait(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.current_stream(device).synchronize()

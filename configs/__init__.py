@@ -1,0 +1,1 @@
+"""The named configs, installed as `baseline.configs`."""
