@@ -1,0 +1,1 @@
+"""Finding faces: the MTCNN cascade, and the interface that other detectors share with it."""

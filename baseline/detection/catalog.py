@@ -1,0 +1,67 @@
+"""Detectors by name."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+
+from baseline.config import Config
+from baseline.detection.detector import Detector, Finder
+from baseline.detection.mtcnn import Mtcnn
+from baseline.detection.outside import labelled_faces, score_file_faces
+from baseline.detection.tuned import load_tuned
+from baseline.errors import BaselineError
+from baseline.plugins import Builder, Found, Request, find, fingerprint, user_code
+
+BUILTIN = {
+    "mtcnn": "baseline.detection.catalog:mtcnn",
+    "labels": "baseline.detection.catalog:labels",
+    ".": "baseline.detection.catalog:from_file",
+}
+
+
+def find_detector(wanted: Any) -> Found:
+    return find(wanted, "detectors", BUILTIN)
+
+
+def load_detector(found: Found, config: Config, device: torch.device, own_thresholds: bool = False) -> Finder:
+    model = found.plugin
+    with user_code(f"building the detector {found.name}"):
+        if isinstance(model, Builder):
+            weights = model.weights.locate(found.argument or None) if model.weights else None
+            model = model.build(Request(config, device, found.argument, weights, own_thresholds))
+        elif isinstance(model, type):
+            model = model()
+    if not isinstance(model, Detector):
+        if not callable(model):
+            raise BaselineError(f"{found.name} is not a baseline.Detector or a function")
+        model = Detector(model)
+    return Finder(replace(model, name=found.name), config.detector, device, found.source)
+
+
+def cascade_detector(cascade: Mtcnn) -> Detector:
+    config = cascade.config
+    weights = fingerprint(cascade.networks)
+    version = f"mtcnn {weights} thresholds={config.thresholds} factor={config.factor} min_face={config.min_face}"
+    return Detector(batched=cascade, thread_safe=True, version=version, mtcnn_framing=True)
+
+
+def _from_file(request: Request) -> Detector:
+    """A tuned model, or else a score file."""
+    path, config = Path(request.argument), request.config.detector
+    with open(path, "rb") as stream:
+        is_tuned = stream.read(4) == b"\x89HDF"
+    if not is_tuned:
+        return replace(mtcnn.build(request), listed=partial(score_file_faces, path, most=config.max_faces))
+    tuned = load_tuned(path)
+    config = config if request.own_thresholds else msgspec.structs.replace(config, thresholds=tuned.thresholds)
+    return cascade_detector(Mtcnn(config, request.device, tuned.networks))
+
+
+mtcnn = Builder(lambda request: cascade_detector(Mtcnn(request.config.detector, request.device)))
+# The listed faces are part of each image's identity, so a corrected box invalidates that image alone.
+labels = Detector(listed=labelled_faces, thread_safe=True, version="listed")
+from_file = Builder(_from_file)

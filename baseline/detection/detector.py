@@ -1,0 +1,88 @@
+"""What a detector declares, and a detector at work on a device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from baseline.config import DetectorConfig
+from baseline.data.faces import Faces
+from baseline.data.files import digest
+from baseline.data.protocol import ImageSet
+from baseline.detection.mtcnn import Mtcnn
+from baseline.detection.outside import as_given, complete
+from baseline.errors import BaselineError
+from baseline.imaging.frames import Frames
+from baseline.plugins import fingerprint, user_code
+from baseline.samples import compose, portraits
+
+
+@dataclass(frozen=True)
+class Detector:
+    """One of three ways to get boxes. O-Net adds the landmarks that are missing."""
+
+    # From one H x W x 3 RGB array: (boxes, scores) or (boxes, scores, landmarks), shaped as in Faces.
+    model: Callable[[np.ndarray], Any] | None = None
+    # From a batch of frames on the device.
+    batched: Callable[[Frames], Faces] | None = None
+    # From a table: each image's faces, or None for a set that it leaves to `batched`.
+    listed: Callable[[ImageSet], list[Faces] | None] | None = None
+    name: str | None = None
+    thread_safe: bool = False  # several images may be in the model at once
+    version: str | None = None  # must change when the output does; if None, code and output are digested
+    # Whether the boxes frame a face as MTCNN's do. If not, crops are cut from O-Net's box instead.
+    mtcnn_framing: bool = False
+
+
+class Finder:
+    """Calling it gives the faces of a batch of frames, best first in each. `settings` holds all they depend on."""
+
+    def __init__(self, detector: Detector, config: DetectorConfig, device: torch.device, source: str = "") -> None:
+        self.detector, self.config, self.device = detector, config, device
+        self.name = detector.name or "detector"
+        version = detector.version
+        if version is None:
+            scene, _ = compose(list(portraits()[:3, 0]), (640, 400), (1.2, 1.8), np.random.default_rng(0))
+            output = self.boxes(Frames.of([scene], device)).columns().values()
+            version = digest(source, fingerprint(detector.batched or detector.model), *output)
+        self.settings = {"model": version, "mtcnn_framing": detector.mtcnn_framing, "max_faces": config.max_faces}
+
+    def __call__(self, frames: Frames, given: Faces | None = None) -> Faces:
+        """`given` faces, from a table, stand in for the detector's."""
+        faces = self.boxes(frames) if given is None else given
+        if given is None and self.detector.mtcnn_framing and np.isfinite(faces.landmarks).all():
+            return replace(faces, framing=faces.boxes)
+        return complete(self._onet, frames, faces)
+
+    def boxes(self, frames: Frames) -> Faces:
+        """The detector's own output, with NaN for any landmarks that it lacks."""
+        with user_code(f"the detector {self.name}", self.detector.thread_safe), torch.inference_mode():
+            if self.detector.batched:
+                faces = self.detector.batched(frames)
+            elif self.detector.model:
+                pictures = (frames.image(number).contiguous().cpu().numpy() for number in range(len(frames)))
+                faces = Faces.join([self._checked(self.detector.model(picture)) for picture in pictures])
+            else:
+                raise BaselineError(f"the detector {self.name} has no model")
+        if not (np.isfinite(faces.boxes).all() and np.isfinite(faces.scores).all() and (faces.boxes[:, 2:] > 0).all()):
+            raise BaselineError(f"{self.name} gave NaN, infinity, or a box without width or height")
+        return faces.best(self.config.max_faces)
+
+    @cached_property
+    def _onet(self) -> Mtcnn:
+        return Mtcnn(self.config, self.device)
+
+    def _checked(self, output: Any) -> Faces:
+        if output is None or (len(output) in (2, 3) and (output[0] is None or not len(output[0]))):
+            return Faces.none()
+        parts = [np.asarray(part.cpu() if isinstance(part, torch.Tensor) else part, np.float32) for part in output]
+        shapes = [part.shape for part in parts]
+        count = len(parts[0]) if shapes and shapes[0] else 0
+        if len(shapes) < 2 or shapes != [(count, 4), (count,), (count, 5, 2)][: len(shapes)]:
+            raise BaselineError(
+                f"{self.name} gave shapes {shapes[:4]}; it must give (boxes N x 4, scores N), or those and N x 5 x 2"
+            )
+        return as_given(*parts)

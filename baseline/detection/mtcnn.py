@@ -1,0 +1,132 @@
+"""The baseline's MTCNN cascade around facenet-pytorch's three networks, batched over images and boxes.
+
+Inside the cascade a box is its two corners, in float64. The rounding at each step is the published package's.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import torch
+from facenet_pytorch import ONet, PNet, RNet
+from torch import Tensor, nn
+
+from baseline.config import DetectorConfig
+from baseline.data.faces import Faces
+from baseline.detection.nms import nms
+from baseline.detection.pyramid import pyramid
+from baseline.devices import in_chunks
+from baseline.imaging.frames import Frames
+from baseline.imaging.sampling import resize_8bit, resize_windows
+
+SIDES = {"pnet": 12, "rnet": 24, "onet": 48}
+# Input pixels per call of a network: what fits a CPU's cache, and what keeps a GPU busy.
+CHUNK_PIXELS = {"cpu": 64 * 24 * 24, "cuda": 4096 * 24 * 24}
+
+
+class Boxes(NamedTuple):
+    image: Tensor
+    corners: Tensor
+    scores: Tensor
+
+    def pick(self, mask: Tensor) -> tuple["Boxes", Tensor]:
+        """The marked boxes, and their positions."""
+        at = mask.nonzero()[:, 0]
+        return Boxes(*(column[at] for column in self)), at
+
+
+def stock_networks() -> nn.ModuleDict:
+    return nn.ModuleDict({"pnet": PNet(), "rnet": RNet(), "onet": ONet()})
+
+
+class Mtcnn:
+    """Calling it gives the faces of a batch of frames."""
+
+    def __init__(self, config: DetectorConfig, device: torch.device, networks: nn.ModuleDict | None = None) -> None:
+        self.config, self.device = config, device
+        self.networks = (networks or stock_networks()).to(device, memory_format=torch.channels_last)  # type: ignore
+
+    @torch.inference_mode()
+    def __call__(self, frames: Frames) -> Faces:
+        return self.finish(frames, self.refine(frames, self.propose(frames)))
+
+    def propose(self, frames: Frames) -> Boxes:
+        """P-Net, on every level of every image."""
+        by_size = defaultdict(list)
+        for number, size in enumerate(frames.sizes):
+            by_size[size].append(number)
+        cells = [torch.zeros(0, 10, dtype=torch.float64, device=self.device)]
+        for size, numbers in by_size.items():
+            image = torch.tensor(numbers, device=self.device)
+            levels = pyramid(*size, self.config.min_face, self.config.factor, self.device)
+            for depth, (scale, rows, columns) in enumerate(levels):
+                offsets, classes = self.networks["pnet"](normalise(resize_8bit(frames, image, rows, columns)))
+                number, y, x = (classes[:, 1] >= self.config.thresholds[0]).nonzero().T
+                found = [image[number], torch.full_like(x, depth), x, y, torch.full_like(x, scale, dtype=torch.float64)]
+                cells.append(torch.column_stack([*found, classes[number, 1, y, x], offsets[number, :, y, x]]))
+        image, level, cell, scale_of, scores, offsets = torch.cat(cells).split([1, 1, 2, 1, 1, 4], 1)
+        corners = torch.cat([(2 * cell / scale_of).trunc(), ((2 * cell + 12) / scale_of).round()], 1)
+        boxes = Boxes(image[:, 0].long(), corners, scores[:, 0])
+        boxes, first = boxes.pick(nms(corners, boxes.scores, boxes.image + len(frames) * level[:, 0], 0.5))
+        boxes, second = boxes.pick(nms(boxes.corners, boxes.scores, boxes.image, 0.7))
+        return boxes._replace(corners=regress(boxes.corners, offsets[first[second]]))
+
+    def refine(self, frames: Frames, boxes: Boxes) -> Boxes:
+        """R-Net, on each proposal."""
+        boxes = square(boxes)
+        offsets, classes = self.look("rnet", frames, boxes)
+        boxes, first = boxes._replace(scores=classes[:, 1]).pick(classes[:, 1] > self.config.thresholds[1])
+        boxes, second = boxes.pick(nms(boxes.corners, boxes.scores, boxes.image, 0.7))
+        return boxes._replace(corners=regress(boxes.corners, offsets[first[second]]))
+
+    def finish(self, frames: Frames, boxes: Boxes) -> Faces:
+        """O-Net, which adds the landmarks."""
+        boxes, landmarks = self.measure(frames, square(boxes))
+        sound = (boxes.corners[:, 2:] > boxes.corners[:, :2]).all(1)
+        boxes, first = boxes.pick(sound & (boxes.scores > self.config.thresholds[2]))
+        boxes, second = boxes.pick(nms(boxes.corners, boxes.scores, boxes.image, 0.7, by_smaller=True))
+        return as_faces(boxes, landmarks[first[second]])
+
+    def measure(self, frames: Frames, squares: Boxes) -> tuple[Boxes, Tensor]:
+        """O-Net's box, score and landmarks for every square."""
+        offsets, points, classes = self.look("onet", frames, squares)
+        origin, sides = squares.corners[:, None, :2], extent(squares.corners)[:, None]
+        landmarks = sides * points.view(-1, 2, 5).mT + origin - 1
+        return Boxes(squares.image, regress(squares.corners, offsets), classes[:, 1]), landmarks
+
+    def look(self, name: str, frames: Frames, squares: Boxes) -> list[Tensor]:
+        """A network's outputs for the crop of each square."""
+        side, network = SIDES[name], self.networks[name]
+        if not len(squares.image):
+            return [output[:0] for output in network(torch.zeros(1, 3, side, side, device=self.device))]
+
+        def on_crops(rows: Tensor) -> tuple[Tensor, ...]:
+            return network(normalise(resize_windows(frames, rows[:, 0], rows[:, 1:], side)))
+
+        windows = torch.column_stack([squares.image, squares.corners[:, :2], extent(squares.corners)]).long()
+        return in_chunks(on_crops, windows, CHUNK_PIXELS[self.device.type] // side**2)
+
+
+def normalise(pixels: Tensor) -> Tensor:
+    return (pixels - 127.5) / 128
+
+
+def extent(corners: Tensor) -> Tensor:
+    return corners[:, 2:] - corners[:, :2] + 1
+
+
+def regress(corners: Tensor, offsets: Tensor) -> Tensor:
+    return corners + offsets * extent(corners).repeat(1, 2)
+
+
+def square(boxes: Boxes) -> Boxes:
+    """Squares of whole pixels around the boxes. Those without a pixel are dropped."""
+    size = boxes.corners[:, 2:] - boxes.corners[:, :2]
+    side = size.amax(1, keepdim=True)
+    origin = boxes.corners[:, :2] + (size - side) / 2
+    corners = torch.cat([origin, origin + side - 1], 1).trunc()
+    return boxes._replace(corners=corners).pick((extent(corners) >= 1).all(1))[0]
+
+
+def as_faces(boxes: Boxes, landmarks: Tensor) -> Faces:
+    sized = torch.cat([boxes.corners[:, :2], boxes.corners[:, 2:] - boxes.corners[:, :2]], 1)
+    return Faces(boxes.image.cpu().numpy(), *(part.float().cpu().numpy() for part in (sized, boxes.scores, landmarks)))

@@ -1,0 +1,47 @@
+"""Greedy non-maximum suppression for many images at once, in time near linear in the number of boxes."""
+
+import torch
+from torch import Tensor
+
+
+def nms(corners: Tensor, scores: Tensor, groups: Tensor, limit: float, by_smaller: bool = False) -> Tensor:
+    """A mask of the boxes that survive within their group. Among tied scores the earlier box wins.
+
+    Sizes count one pixel extra, as MTCNN's do. Overlap is over the union, or over the smaller area.
+    """
+    alive = torch.ones(len(scores), dtype=torch.bool, device=scores.device)
+    if not len(scores):
+        return alive
+    first, second = _overlapping(corners, groups, limit, by_smaller)
+    ahead = scores[first] - scores[second]
+    first_wins = (ahead > 0) | ((ahead == 0) & (first < second))
+    winner, loser = torch.where(first_wins, first, second), torch.where(first_wins, second, first)
+    # A box survives unless a surviving, better box overlaps it. Each pass settles one more link of every chain.
+    while True:
+        beaten = torch.zeros_like(alive, dtype=torch.int32).index_add_(0, loser, alive[winner].int()) > 0
+        if torch.equal(alive, ~beaten):
+            return alive
+        alive = ~beaten
+
+
+def _overlapping(corners: Tensor, groups: Tensor, limit: float, by_smaller: bool) -> tuple[Tensor, Tensor]:
+    """All pairs past the limit. With boxes sorted by left edge, each need only meet the next few."""
+    left = corners[:, 0] - corners[:, 0].min()
+    width = (corners[:, 2] - corners[:, 0] + 1).clamp(min=0)
+    key, order = (groups * ((left + width).max() + 2) + left).sort()
+    reach = width[order] * (1 if by_smaller else 1 - limit) + 0.01
+    places = torch.arange(len(key), device=key.device)
+    counts = torch.searchsorted(key, key + reach) - places - 1
+    first = torch.repeat_interleave(counts)
+    second = torch.arange(len(first), device=key.device) + (places + 1 - counts.cumsum(0) + counts)[first]
+
+    x1, y1, x2, y2 = corners[order].T.contiguous()
+    x2, y2 = x2 + 1, y2 + 1
+    height = torch.minimum(y2[first], y2[second]) - torch.maximum(y1[first], y1[second])
+    close = (height > 0).nonzero()[:, 0]
+    first, second, height = first[close], second[close], height[close]
+    shared = height * (torch.minimum(x2[first], x2[second]) - x1[second]).clamp(min=0)
+    area = (x2 - x1) * (y2 - y1)
+    whole = torch.minimum(area[first], area[second]) if by_smaller else area[first] + area[second] - shared
+    past = (shared / whole > limit).nonzero()[:, 0]
+    return order[first[past]], order[second[past]]

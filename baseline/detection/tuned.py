@@ -1,0 +1,32 @@
+"""The file of a fine-tuned MTCNN: HDF5 with the three networks, their thresholds and their origin."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from baseline.data.checkpoints import load_strictly
+from baseline.data.hdf5 import read_hdf5, write_hdf5
+from baseline.detection.mtcnn import stock_networks
+
+KIND = "tuned detector"
+
+
+@dataclass(frozen=True)
+class Tuned:
+    networks: nn.ModuleDict
+    thresholds: tuple[float, float, float]
+    origin: dict[str, Any]
+
+    def save(self, path: Path) -> None:
+        arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in self.networks.state_dict().items()}
+        write_hdf5(path, KIND, {"thresholds": self.thresholds, "origin": self.origin}, arrays)
+
+
+def load_tuned(path: Path) -> Tuned:
+    settings, arrays = read_hdf5(path, KIND)
+    networks = stock_networks()
+    load_strictly(networks, {name: torch.from_numpy(array) for name, array in arrays.items()}, path)
+    return Tuned(networks, tuple(settings["thresholds"]), settings["origin"])

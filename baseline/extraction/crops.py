@@ -1,0 +1,122 @@
+"""The ways to cut a face out of its frame. Each gives N x 3 x H x W RGB floats from 0 to 255, on the frames' device."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from baseline.data.faces import Faces
+from baseline.errors import BaselineError
+from baseline.extraction.landmarks import TEMPLATE, fit_similarity, roll
+from baseline.imaging.frames import Frames
+from baseline.imaging.sampling import fixed_point, resize_8bit, taps, warp
+
+
+class Crop(Protocol):
+    """Its `repr` must show its settings, since it is stored with the features."""
+
+    def __call__(self, frames: Frames, faces: Faces) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class AlignedCrop:
+    """Moves the five landmarks onto `template`, given in pixels of the crop. `size` is a side or (width, height).
+
+    Without a template, ArcFace's is scaled to the crop's height and centred.
+    """
+
+    size: int | tuple[int, int] = 112
+    template: tuple[tuple[float, float], ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.template is not None:
+            if np.shape(self.template) != (5, 2):
+                raise BaselineError(f"a template is five (x, y) points, not an array of {np.shape(self.template)}")
+            object.__setattr__(self, "template", tuple(map(tuple, np.asarray(self.template, float).tolist())))
+
+    def __call__(self, frames: Frames, faces: Faces) -> Tensor:
+        width, height = _sides(self.size)
+        template = self.template or np.array(TEMPLATE) * height / 112 + [(width - height) / 2, 0]
+        turn, shift = fit_similarity(template, faces.landmarks)
+        return _sample(frames, faces, turn, turn * 1j, shift, width, height)
+
+
+@dataclass(frozen=True)
+class BoxCrop:
+    """The box, grown by `margin` times its size and resized. With `stretch` off, it is widened to the crop's shape."""
+
+    size: int | tuple[int, int] = 224
+    margin: float = 0.0
+    stretch: bool = False
+
+    def __call__(self, frames: Frames, faces: Faces) -> Tensor:
+        sides, boxes = np.array(_sides(self.size)), faces.boxes.astype(float)
+        steps = boxes[:, 2:] * (1 + self.margin) / sides
+        steps = steps if self.stretch else steps.max(1, keepdims=True).repeat(2, 1)
+        origin = boxes[:, :2] + boxes[:, 2:] / 2 - 0.5 - steps * (sides - 1) / 2
+        return _sample(frames, faces, steps[:, 0], steps[:, 1] * 1j, origin @ [1, 1j], *sides.tolist())
+
+
+@dataclass(frozen=True)
+class Crop2018:
+    """The published package's 224 x 224 crop, bit for bit: unturned, and clipped at the border."""
+
+    def __call__(self, frames: Frames, faces: Faces) -> Tensor:
+        limits = np.array(frames.sizes)[faces.image, ::-1]
+        low, high = _enlarged(faces.boxes)
+        low = np.clip(low, 0, limits - 1).round()
+        size = np.maximum(np.minimum(high, limits).round() - low, 1)
+        step, skipped = _central_224(size)
+        start, length, steps, first, image = (
+            torch.as_tensor(values, device=frames.device)
+            for values in (low.astype(int), size.astype(int), step[:, 0], skipped, faces.image)
+        )
+        outputs = first[..., None] + torch.arange(224, device=frames.device)
+        columns, rows = (taps(start[:, axis], length[:, axis], steps, outputs[:, axis]) for axis in (0, 1))
+        return resize_8bit(frames, image, *fixed_point(rows, columns))
+
+
+@dataclass(frozen=True)
+class UprightCrop:
+    """The 2018 framing, turned upright by the landmarks and padded with black at the border."""
+
+    size: int = 224
+
+    def __call__(self, frames: Frames, faces: Faces) -> Tensor:
+        low, high = (edge.round() for edge in _enlarged(faces.boxes))
+        step, skipped = _central_224(np.maximum(high - low, 1))
+        centre = (low + (skipped + 112) * step - 0.5) @ [1, 1j]
+        across = step[:, 0] * 224 / self.size * np.exp(1j * roll(faces.boxes, faces.landmarks))
+        origin = centre - across * (1 + 1j) * (self.size - 1) / 2
+        return _sample(frames, faces, across, across * 1j, origin, self.size, self.size)
+
+
+def _enlarged(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of the boxes grown by 0.3, with narrow ones widened to 224 : 256."""
+    corner, size = np.split(boxes.astype(float), 2, axis=1)
+    whole = size.round()
+    grown = np.ceil(whole * 1.3)
+    narrow = whole < whole.max(1, keepdims=True) * 224 / 256
+    grown = np.where(narrow, np.ceil(grown.max(1, keepdims=True) * 224 / 256), grown)
+    return corner - (grown - whole) / 2, corner + size + (grown - whole) / 2
+
+
+def _central_224(size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With the short side resized to 256: source pixels per pixel, and the pixels before the central 224."""
+    factor = 256 / size.min(1, keepdims=True)
+    return 1 / factor, (((size * factor).round() - 224) / 2).round()
+
+
+def _sides(size: int | tuple[int, int]) -> tuple[int, int]:
+    return (size, size) if isinstance(size, int) else size
+
+
+def _sample(
+    frames: Frames, faces: Faces, across: np.ndarray, down: np.ndarray, origin: np.ndarray, width: int, height: int
+) -> Tensor:
+    """Crop pixel (x, y) comes from origin + x * across + y * down, all complex numbers."""
+    columns = np.stack([across, down, origin], 1)
+    maps = torch.as_tensor(np.stack([columns.real, columns.imag], 1), device=frames.device)
+    return warp(frames, torch.as_tensor(faces.image, device=frames.device), maps, width, height)

@@ -1,0 +1,109 @@
+"""An extractor at work on a device: batching, precision and checks of its output."""
+
+import logging
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from baseline.data.faces import Faces
+from baseline.data.files import digest
+from baseline.devices import half_precision, in_chunks
+from baseline.errors import BaselineError
+from baseline.extraction.extractor import Extractor, unit_length
+from baseline.imaging.frames import Frames
+from baseline.plugins import fingerprint, user_code
+from baseline.samples import portraits
+
+log = logging.getLogger(__name__)
+LEAST_COSINE = 0.9995  # between half and full precision on the samples; leaves room above the 0.999 that we promise
+SAMPLE_BOX = (6, 16, 80, 92)
+SAMPLE_LANDMARKS = ((28, 52), (64, 52), (46, 71), (31, 89), (61, 89))
+
+
+class Embedder:
+    """Calling it gives the features of faces in frames. `settings` holds all that they depend on."""
+
+    def __init__(self, extractor: Extractor, device: torch.device, exact: bool, chunk: int, source: str = "") -> None:
+        self.extractor, self.device, self.chunk = extractor, device, chunk
+        self.name = extractor.name or "extractor"
+        # Copies, so that the caller's network keeps its device and mode, and later training cannot change ours.
+        self._models = {torch.float32: self._placed(torch.float32)}
+        self.precision = torch.float32
+        half = half_precision(device) if extractor.half and not exact else None
+        crops = self._sample_crops()
+        reference = self.embed(crops if half or not extractor.version else crops[:2])
+        self.dimensions = reference.shape[1]
+        if half is not None:
+            self._try_precision(half, crops, reference)
+        self.settings = {
+            # The output on the samples shows changes that the code does not, such as weights loaded from a file.
+            "model": extractor.version or digest(source, fingerprint(extractor.model), reference),
+            "crop": repr(extractor.crop),
+            "pixels": repr(extractor.pixels),
+            "normalize": extractor.normalize,
+            "precision": str(self.precision).removeprefix("torch."),
+        }
+
+    @torch.inference_mode()
+    def __call__(self, frames: Frames, faces: Faces) -> np.ndarray:
+        faces = faces if faces.framing is None else replace(faces, boxes=faces.framing)
+        features = np.empty((len(faces), self.dimensions), np.float32)
+        for start in range(0, len(faces), self.chunk):
+            batch = self.embed(self.extractor.crop(frames, faces[start : start + self.chunk]))
+            if batch.shape[1] != self.dimensions:
+                raise BaselineError(f"{self.name} gave {self.dimensions} values per face, and then {batch.shape[1]}")
+            features[start : start + self.chunk] = batch
+        return unit_length(features) if self.extractor.normalize else features
+
+    @torch.inference_mode()
+    def embed(self, crops: Tensor | np.ndarray) -> np.ndarray:
+        """The model's own output for ready crops, RGB from 0 to 255: an N x H x W x 3 array or N x 3 x H x W tensor."""
+        if isinstance(crops, np.ndarray):
+            crops = torch.from_numpy(crops.astype(np.float32)).permute(0, 3, 1, 2)
+        inputs = self.extractor.pixels(crops.to(self.device, torch.float32))
+        for precision in dict.fromkeys([self.precision, torch.float32]):  # half precision can overflow
+            features = self._run(inputs, precision)
+            if np.isfinite(features).all():
+                return features
+        raise BaselineError(f"{self.name} gave NaN or infinite features; check its weights and input format")
+
+    def _run(self, inputs: Tensor, precision: torch.dtype) -> np.ndarray:
+        def checked(batch: Tensor) -> Tensor:
+            with user_code(f"the extractor {self.name}", self.extractor.thread_safe):
+                output = self._models[precision](batch)
+                output = output[0] if isinstance(output, tuple) else output
+                output = output.float().clone() if isinstance(output, Tensor) else torch.tensor(np.float32(output))
+            if output.ndim < 2 or len(output) != len(batch) or not 0 < output.shape[1] == output[0].numel():
+                raise BaselineError(
+                    f"{self.name} gave shape {tuple(output.shape)} for {len(batch)} faces; it must be faces x values"
+                )
+            return output.flatten(1)
+
+        return in_chunks(checked, inputs.to(precision).contiguous(), self.chunk)[0].cpu().numpy()
+
+    def _placed(self, precision: torch.dtype) -> Callable[[Tensor], Any]:
+        model = self.extractor.model
+        with user_code(f"preparing {self.name}"):
+            return deepcopy(model).to(self.device, precision).eval() if isinstance(model, nn.Module) else model
+
+    def _sample_crops(self) -> Tensor:
+        images = portraits()[:4, 0]
+        boxes, landmarks = (np.array([shape] * len(images), np.float32) for shape in (SAMPLE_BOX, SAMPLE_LANDMARKS))
+        faces = Faces(np.arange(len(images)), boxes, np.ones(len(images), np.float32), landmarks)
+        return self.extractor.crop(Frames.of(list(images), self.device), faces)
+
+    def _try_precision(self, half: torch.dtype, crops: Tensor, reference: np.ndarray) -> None:
+        self._models[half] = self._placed(half)
+        with torch.inference_mode():
+            features = np.nan_to_num(self._run(self.extractor.pixels(crops), half), posinf=0, neginf=0)
+        cosine = (unit_length(features) * unit_length(reference)).sum(1).min()
+        if cosine >= LEAST_COSINE:
+            self.precision = half
+        else:
+            log.info("%s runs in float32: in half precision its features have a cosine of %.4f", self.name, cosine)
+            del self._models[half]

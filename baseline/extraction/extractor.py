@@ -1,0 +1,78 @@
+"""What an extractor declares: its model, its crop and its input format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from baseline.errors import BaselineError
+from baseline.extraction.crops import AlignedCrop, Crop
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """The model gets (p - mean) / std for p from 0 to 255, with the channels, mean and std in this order."""
+
+    channels: str
+    mean: float | tuple[float, float, float] = 0.0
+    std: float | tuple[float, float, float] = 1.0
+
+    def __post_init__(self) -> None:
+        if self.channels not in ("RGB", "BGR"):
+            raise BaselineError(f'channels must be "RGB" or "BGR", not {self.channels!r}')
+
+    def __call__(self, rgb: Tensor) -> Tensor:
+        mean, std = (rgb.new_tensor(value).view(-1, 1, 1) for value in (self.mean, self.std))
+        return ((rgb.flip(1) if self.channels == "BGR" else rgb) - mean).div_(std)
+
+
+class Projection(NamedTuple):
+    """An extractor's fitted step. It is plain numbers, so that it can be stored with the templates."""
+
+    mean: np.ndarray  # D
+    matrix: np.ndarray  # D x E
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return unit_length((features - self.mean) @ self.matrix)
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """`model` maps an N x 3 x H x W float tensor to N x D features; of a tuple, the first item counts."""
+
+    model: Callable[[Tensor], Any]
+    crop: Crop
+    pixels: Pixels
+    name: str | None = None
+    # From the training features and their subjects (-1 unknown, -2 background). Runs at enrolment.
+    fit: Callable[[np.ndarray, np.ndarray], Projection] | None = None
+    normalize: bool = True  # store features at unit length
+    half: bool = False  # the network may run in half precision, if that passes a check on its weights
+    thread_safe: bool = False  # several batches may be in the model at once
+    version: str | None = None  # must change when the output does; if None, code, weights and output are digested
+
+
+PRESETS = {
+    "arcface": (AlignedCrop(112), Pixels("RGB", 127.5, 127.5)),
+    "adaface": (AlignedCrop(112), Pixels("BGR", 127.5, 127.5)),
+    "magface": (AlignedCrop(112), Pixels("BGR", 0.0, 255.0)),
+    "sface": (AlignedCrop(112), Pixels("RGB")),
+}
+
+
+def preset(name: str | None, model: str) -> tuple[Crop, Pixels]:
+    """The input format of a family of models. It is never guessed."""
+    if name not in PRESETS:
+        cause = f"{model} does not declare its input format" if name is None else f"there is no preset {name}"
+        raise BaselineError(
+            f"{cause}. Give --preset {' | '.join(PRESETS)}, or wrap the model in baseline.Extractor (docs/plugins.md)"
+        )
+    return PRESETS[name]
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    """Zero vectors stay zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=float))[..., None]
+    return (vectors / np.where(lengths > 0, lengths, 1).astype(np.float32)).astype(np.float32, copy=False)

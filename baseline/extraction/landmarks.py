@@ -1,0 +1,41 @@
+"""Geometry of the five landmarks."""
+
+import numpy as np
+
+# The 112 x 112 template of ArcFace and its successors.
+TEMPLATE = ((38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041))
+# The same made symmetric, so that a level face has an angle of exactly zero.
+LEVEL = ((-17.62, 51.6), (17.62, 51.6), (0.0, 71.74), (-14.59, 92.28), (14.59, 92.28))
+
+
+def as_complex(points: np.ndarray | tuple) -> np.ndarray:
+    return np.asarray(points, float) @ np.array([1, 1j])
+
+
+def fit_similarity(template: np.ndarray | tuple, landmarks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Complex `turn` and `shift` per face, with landmarks = turn * template + shift.
+
+    It inverts the least-squares fit from the landmarks to the template, which is the one that publishers use.
+    """
+    target, found = as_complex(template), as_complex(landmarks)
+    centred = found - found.mean(1, keepdims=True)
+    agreement = centred.conj() @ (target - target.mean())
+    turn = np.divide((np.abs(centred) ** 2).sum(1), agreement, out=np.ones_like(agreement), where=agreement != 0)
+    return turn, found.mean(1) - turn * target.mean()
+
+
+def roll(boxes: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Each face's angle in the picture's plane, in radians; zero where the landmarks are implausible."""
+    turn, shift = fit_similarity(LEVEL, landmarks)
+    found, sizes = as_complex(landmarks), boxes[:, 2:].mean(1)
+    misfit = np.abs((found - shift[:, None]) / turn[:, None] - as_complex(LEVEL))  # in template pixels
+    eyes_apart = np.abs(turn) * 2 * LEVEL[1][0]
+    off_centre = np.abs(found.mean(1) - as_complex(boxes[:, :2] + boxes[:, 2:] / 2))
+    plausible = (
+        (np.sqrt((misfit**2).mean(1)) < 12)
+        & (np.abs(np.angle(turn)) < np.radians(60))
+        & (eyes_apart > 0.15 * sizes)
+        & (eyes_apart < 0.8 * sizes)
+        & (off_centre < 0.5 * sizes)
+    )
+    return np.where(plausible, np.angle(turn), 0)
