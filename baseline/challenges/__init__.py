@@ -1,0 +1,1 @@
+"""Neighbouring challenges. They build on the core, and the core imports none of them."""

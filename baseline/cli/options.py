@@ -1,0 +1,93 @@
+"""Options that several commands take."""
+
+import inspect
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from baseline.cli.app import Many
+from baseline.errors import BaselineError
+
+if TYPE_CHECKING:
+    from baseline.stages.system import System
+
+Decorator = Callable[[Any], Any]
+PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(1)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(lambda wrapped, decorator: decorator(wrapped), reversed(decorators), command)
+
+
+data = click.option("-d", "--data-directory", "data", type=PATH, required=True, help="The data folder.")
+which = click.option("-y", "--which-set", "which", default="validation", help="The set to work on.")
+limit = click.option("--limit", type=COUNT, metavar="N", help="Only the set's first N images.")
+subjects = click.option("--subjects", type=COUNT, metavar="N", help="Only the images of subjects 1 to N.")
+results = click.option("--results", type=PATH, default="results", help="Where result folders are made.")
+work = click.option("--work", type=PATH, default="work", help="Where stages keep their results.")
+json_file = click.option("--json", "json_file", type=PATH, help="Also write the numbers to this file.")
+
+
+def config(default: str = "default") -> Decorator:
+    return click.option("-c", "--config", default=default, help="default, uccs-2018, uccs-2024 or a file.")
+
+
+device = together(
+    click.option("-g", "--gpus", cls=Many, type=click.IntRange(0), metavar="ID...", help="The GPUs to use."),
+    click.option("--device", help="cpu or cuda; without it, a GPU if there is one."),
+)
+detection = together(
+    click.option("--detector", help="mtcnn, yunet, labels, a tuned model, a score file or a plug-in."),
+    click.option("--thresholds", type=float, nargs=3, metavar="P R O", help="Of MTCNN's three networks."),
+    click.option("--min-face", type=float, help="The smallest face: pixels, or a share of the short side."),
+    click.option("--max-faces", type=int, metavar="N", help="The most boxes per image."),
+)
+extraction = together(
+    click.option("--extractor", help="se-vgg2, lbphs, timm:MODEL, an ONNX file or a plug-in; see `baseline list`."),
+    click.option("--weights", type=PATH, help="The extractor's weights."),
+    click.option("--preset", help="The input format of a model that declares none, such as arcface."),
+)
+enrolment = together(
+    click.option("--template", metavar="FILE.py:NAME", help="Your own function from features to a template."),
+    click.option("--unknown-templates/--no-unknown-templates", default=None, help="Use the -1 and -2 templates."),
+)
+scoring = together(
+    click.option("--similarity", metavar="FILE.py:NAME", help="Your own function to compare with."),
+    click.option("-m", "--maximum-scores", "max_scores", type=COUNT, metavar="N", help="The most pairs in a row."),
+)
+computing = together(
+    work,
+    click.option("--exact", is_flag=True, default=None, help="libjpeg and float32, on any device."),
+    device,
+    click.option("-P", "--parallel", type=COUNT, metavar="N", help="The number of CPU workers."),
+    click.option("--batch-size", type=COUNT, metavar="N", help="Images per batch."),
+    click.option("-F", "--force", is_flag=True, help="Redo what is stored."),
+)
+score_files = together(
+    click.option(
+        "-r", "--result-files", "files", cls=Many, type=PATH, required=True, metavar="FILE...", help="Score files."
+    ),
+    click.option("-l", "--labels", cls=Many, metavar="TEXT...", help="One name for each."),
+)
+overlap = click.option(
+    "-t", "--overlap-threshold", "overlap", type=click.FloatRange(0, 1, min_open=True), default=0.5, help="For a match."
+)
+rank = click.option("-R", "--rank", type=COUNT, default=1, help="A face counts if its subject is within this rank.")
+
+
+def take_system(options: dict[str, Any]) -> "System":
+    """Builds the system from the options that belong to it, and removes those from `options`."""
+    gpus = options.pop("gpus", ())
+    if options.pop("parallel", None) or len(gpus) > 1:
+        raise BaselineError("-P and several GPUs are not supported yet; one process uses all cores, or one GPU")
+    if gpus and options.get("device") not in (None, "cuda"):
+        raise BaselineError("give either -g or --device")
+    from baseline.stages.system import System
+
+    names = inspect.signature(System).parameters
+    settings = {name: options.pop(name) for name in names if name in options}
+    return System(**settings | ({"device": gpus[0]} if gpus else {}))

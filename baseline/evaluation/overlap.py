@@ -1,0 +1,50 @@
+"""Overlaps of boxes (left, top, width, height), and pairing boxes up. All functions broadcast."""
+
+import numpy as np
+
+
+def intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    low = np.maximum(first[..., :2], second[..., :2])
+    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
+    sides = np.maximum(high - low, 0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    shared = intersection(first, second)
+    return _share(shared, _area(first) + _area(second) - shared)
+
+
+def lenient_overlap(labelled: np.ndarray, detected: np.ndarray) -> np.ndarray:
+    """The 2018 measure. Labelled boxes are generous, so a detection need only cover a quarter of one."""
+    shared = intersection(labelled, detected)
+    return _share(shared, np.maximum(_area(labelled) / 4, shared) + _area(detected) - shared)
+
+
+def same_image_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All (i, j) with first[i] == second[j], sorted by i and then j."""
+    order = np.argsort(second, kind="stable")
+    start, stop = (np.searchsorted(second[order], first, side) for side in ("left", "right"))
+    counts = stop - start
+    left = np.repeat(np.arange(len(first)), counts)
+    return left, order[np.arange(len(left)) + (start - counts.cumsum() + counts)[left]]
+
+
+def one_to_one(first: np.ndarray, second: np.ndarray, overlap: np.ndarray) -> np.ndarray:
+    """Of candidate pairs, the positions of those that greedy matching by falling overlap takes."""
+    order = np.argsort(-overlap, kind="stable")
+    taken, used_first, used_second = [], set(), set()
+    for at, one, other in zip(order.tolist(), first[order].tolist(), second[order].tolist(), strict=True):
+        if one not in used_first and other not in used_second:
+            used_first.add(one)
+            used_second.add(other)
+            taken.append(at)
+    return np.array(taken, int)
+
+
+def _area(boxes: np.ndarray) -> np.ndarray:
+    return boxes[..., 2] * boxes[..., 3]
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0)

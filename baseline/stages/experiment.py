@@ -1,0 +1,132 @@
+"""One call of a stage: its data, its system, where its outputs go, and the record of what made them."""
+
+import json
+import platform
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import baseline
+from baseline.data.files import check_outputs, write_json
+from baseline.data.ledger import note_output
+from baseline.data.protocol import ImageSet, Protocol
+from baseline.devices import describe
+from baseline.errors import BaselineError
+from baseline.evaluation.curves import Curve
+from baseline.stages.process import Processed, process
+from baseline.stages.system import System
+
+RECORD = "provenance.json"
+LIBRARIES = ("torch", "facenet-pytorch", "numpy", "simplejpeg", "pillow", "scikit-learn", "h5py")
+Data = str | Path | Protocol
+
+
+@dataclass
+class Outcome:
+    """What a stage did. Check `failures`: the images in it are missing from the outputs."""
+
+    files: dict[str, Path] = field(default_factory=dict)  # what was written, by kind
+    failures: dict[str, str] = field(default_factory=dict)  # the cause, by path
+    missing_subjects: list[int] = field(default_factory=list)  # known, but with no detected training face
+    curves: dict[str, Curve] = field(default_factory=dict)  # "detection" and "recognition", from `run`
+
+
+class Experiment:
+    def __init__(
+        self,
+        data: Data,
+        system: System | None,
+        embed: bool,
+        limit: int | None = None,
+        subjects: int | None = None,
+        results: str | Path = "results",
+    ) -> None:
+        self.protocol, self.system, self.embed = Protocol(data), system or System(), embed
+        self.limit, self.subjects, self.results = limit, subjects, Path(results)
+        self.outcome = Outcome()
+        self.system.check_edition(self.protocol.edition)
+
+    def images(self, which: str) -> ImageSet:
+        return _present(self.protocol.images(which).of_subjects(self.subjects).first(self.limit))
+
+    def training(self) -> ImageSet:
+        return _present(self.protocol.training.of_subjects(self.subjects))
+
+    def process(self, images: ImageSet) -> Processed:
+        done = process(self.system, self.system.sources(images), images.name, self.embed)
+        self.outcome.failures |= done.failures
+        return done
+
+    def output(self, kind: str, images: ImageSet, named: str | Path | None, default: str = "") -> Path:
+        """Where one output goes. Asked before the long work, so that a bad name costs no time."""
+        path = Path(named) if named else self.folder / f"{images.name}-{default}"
+        if kind != "pictures":
+            check_outputs([path], [*self.protocol.tables().values(), *self.outcome.files.values(), *self._inputs()])
+        data = str(self.protocol.directory.resolve())
+        note_output(self.system.work, path, kind, data=data, set=images.name, edition=images.edition)
+        self.outcome.files[kind] = path
+        return path
+
+    def finish(self, *named: str | Path | None) -> Outcome:
+        """Outputs that the user named lie outside the result folder, so each gets a record of its own."""
+        for path in (Path(name) for name in named if name):
+            if path.is_file() and not path.is_symlink():
+                write_json(path.with_name(f"{path.name}.{RECORD}"), self._record, indent=2)
+        return self.outcome
+
+    @cached_property
+    def folder(self) -> Path:
+        """results/CONFIG_DETECTOR_EXTRACTOR, numbered if another experiment has that name."""
+        names = self.system.config_name, self.system.found_detector.name, self.system.found_extractor.name
+        stem, ours = "_".join(re.sub(r"[^\w.-]+", "-", name) for name in names), self._record["experiment"]
+        for number in count(1):
+            folder = self.results / (stem if number == 1 else f"{stem}_{number}")
+            try:
+                theirs = json.loads((folder / RECORD).read_bytes())["experiment"]
+            except (FileNotFoundError, ValueError, KeyError):
+                theirs = None if any(folder.glob("[!.]*")) else {}
+            if theirs is not None and all(ours.get(key, value) == value for key, value in theirs.items()):
+                break
+        write_json(folder / RECORD, self._record | {"experiment": theirs | ours}, indent=2)
+        return folder
+
+    @cached_property
+    def _record(self) -> dict[str, Any]:
+        system = self.system
+        config = msgspec.json.decode(msgspec.json.encode(system.config))
+        functions = {
+            name: found and found.name for name in ("template", "similarity") if (found := getattr(system, name))
+        }
+        experiment = {
+            "data": str(self.protocol.directory.resolve()),
+            "limit": self.limit,
+            "subjects": self.subjects,
+            "config": {key: value for key, value in config.items() if key != "compute"},
+            **(system.features if self.embed else system.detections).settings,
+            **functions,
+        }
+        versions = {"uccs-baseline": baseline.__version__, "python": platform.python_version()}
+        versions |= {name: version(name) for name in LIBRARIES}
+        return {"format": 1, "experiment": experiment, "device": describe(system.device), "versions": versions}
+
+    def _inputs(self) -> list[str]:
+        config = self.system.config
+        return [
+            name
+            for name in (config.detector.name, config.extractor.name, config.extractor.weights)
+            if name and Path(name).is_file()
+        ]
+
+
+def _present(images: ImageSet) -> ImageSet:
+    if not len(images):
+        raise BaselineError(f"no image of the {images.name} set is left with these limits")
+    if not images.directory.is_dir():
+        raise BaselineError(f"the images of the {images.name} set belong in {images.directory}, which is missing")
+    return images

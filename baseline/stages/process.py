@@ -1,0 +1,74 @@
+"""Bringing a store up to date for a list of images."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+from baseline.data.faces import Faces
+from baseline.data.store import Entry, Source, Store
+from baseline.devices import describe
+from baseline.errors import ImageError
+from baseline.progress import progress
+from baseline.stages.lanes import in_lanes
+from baseline.stages.shards import Shard, process_shard
+from baseline.stages.system import System
+
+log = logging.getLogger(__name__)
+MOST_BATCHES = {"cpu": 16, "cuda": 4}  # per shard: a few seconds of work at most
+LEAST_SHARDS = 32  # a small job gets smaller shards, to keep all lanes busy
+
+
+@dataclass(frozen=True)
+class Processed:
+    """Where each image's faces are, and the cause for each path that has none."""
+
+    store: Store
+    entries: list[Entry | None]
+    failures: dict[str, str]
+
+    def faces(self) -> Iterator[Faces]:
+        """One record per image, empty for a failed one."""
+        return self.store.read(self.entries)
+
+
+def process(system: System, sources: Sequence[Source], name: str, embed: bool) -> Processed:
+    """Finds the faces, and with `embed` their features, of every source that lacks a valid result."""
+    features = system.features if embed else None
+    store = features or system.detections
+    nothing: list[Entry | None] = [None] * len(sources)
+    entries = list(nothing) if system.force else store.find(sources)
+    todo = [at for at, entry in enumerate(entries) if entry is None]
+    stored = system.detections.find(sources[at] for at in todo) if embed and todo and not system.force else nothing
+    detected = dict(zip(todo, stored, strict=False))
+    groups = _plan(system, len(sources), todo)
+    shards = [
+        Shard([sources[at] for at in group], [detected[at] for at in group], system.detections, features)
+        for group in groups
+    ]
+    log.info("%s: %d images, %s of %d reused", name, len(sources), store.kind, len(sources) - len(todo))
+    failures = {}
+    with (
+        progress(f"{name} {store.kind} on {describe(system.device)}", len(todo), disable=not todo) as bar,
+        closing(in_lanes(partial(process_shard, system), shards, system.device, system.thread_safe(embed))) as finished,
+    ):
+        for number, results in finished:
+            for at, result in zip(groups[number], results, strict=True):
+                if isinstance(result, ImageError):
+                    failures[str(sources[at].path)] = str(result)
+                else:
+                    entries[at] = result
+            bar.update(len(results))
+    for path, cause in sorted(failures.items()):
+        log.warning("%s: %s", path, cause)
+    return Processed(store, entries, failures)
+
+
+def _plan(system: System, images: int, todo: list[int]) -> list[list[int]]:
+    """Shards are cut from the whole list, so that a resumed run forms the same batches as an undisturbed one."""
+    batches = min(max(images // (system.batch_size * LEAST_SHARDS), 1), MOST_BATCHES[system.device.type])
+    groups: dict[int, list[int]] = {}
+    for at in todo:
+        groups.setdefault(at // (batches * system.batch_size), []).append(at)
+    return list(groups.values())

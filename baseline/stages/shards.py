@@ -1,0 +1,86 @@
+"""The unit of work: one shard of images, from files to stored faces. It knows nothing of who runs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+
+from baseline.data.faces import Faces
+from baseline.data.store import Entry, Identity, Source, Store
+from baseline.errors import BaselineError, ImageError
+from baseline.imaging.decoder import decode, each_file
+from baseline.imaging.frames import Frames
+from baseline.stages.system import System
+
+
+@dataclass(frozen=True)
+class Shard:
+    sources: list[Source]
+    detected: list[Entry | None]  # detections that are still valid
+    detections: Store
+    features: Store | None  # None stops after detection
+
+
+def process_shard(system: System, shard: Shard) -> list[Entry | ImageError]:
+    """Decodes each image once and stores what the shard asks for. Gives each image's entry in the last store."""
+    stored = zip(shard.detected, shard.detections.read(shard.detected), strict=True)
+    jobs = list(zip(shard.sources, (faces if entry else None for entry, faces in stored), strict=True))
+    batches = (jobs[start : start + system.batch_size] for start in range(0, len(jobs), system.batch_size))
+    results = [result for batch in batches for result in _halving(system, batch, shard.features is not None)]
+    done = {at: result for at, result in enumerate(results) if not isinstance(result, ImageError)}
+    new = {at: (identity, replace(faces, features=None)) for at, (identity, faces) in done.items()}
+    entries = _store(shard.detections, {at: result for at, result in new.items() if shard.detected[at] is None})
+    if shard.features is not None:
+        entries = _store(shard.features, done)
+    return [result if isinstance(result, ImageError) else entries[at] for at, result in enumerate(results)]
+
+
+def analyse(system: System, frames: Frames, known: Sequence[Faces | None], given: Faces | None, embed: bool) -> Faces:
+    """The faces of a batch, with their features if `embed`. `known` holds the detections that need no redoing."""
+    parts = [faces for faces in known if faces is not None]
+    if len(parts) < len(frames):
+        found = system.detector(frames, given).per_image(len(frames))
+        parts = [new if old is None else old for new, old in zip(found, known, strict=True)]
+    faces = Faces.join(parts)
+    return replace(faces, features=system.extractor(frames, faces)) if embed else faces
+
+
+Job = tuple[Source, Faces | None]
+Result = tuple[Identity, Faces] | ImageError
+
+
+def _halving(system: System, jobs: list[Job], embed: bool) -> list[Result]:
+    """Halves a batch that is too large for the memory, or that has an image which a model refuses."""
+    try:
+        return _batch(system, jobs, embed)
+    except ImageError as error:
+        if len(jobs) == 1:
+            return [ImageError(str(error))]
+    except (torch.OutOfMemoryError, MemoryError):
+        if len(jobs) == 1:
+            raise BaselineError(
+                f"out of memory on {jobs[0][0].path}; lower `faces` under [compute] in the config, or raise --min-face"
+            ) from None
+    return [
+        result for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]) for result in _halving(system, half, embed)
+    ]
+
+
+def _batch(system: System, jobs: list[Job], embed: bool) -> list[Result]:
+    reads = each_file(Source.read, [source for source, _ in jobs], system.device)
+    files = {at: read for at, read in enumerate(reads) if not isinstance(read, ImageError)}
+    frames, refused = decode([data for data, _ in files.values()], system.device, system.decoder)
+    results: dict[int, Result] = {at: read for at, read in enumerate(reads) if isinstance(read, ImageError)}
+    results |= {at: refused[place] for place, at in enumerate(files) if place in refused}
+    if good := [at for at in files if at not in results]:
+        given = [faces for at in good if (faces := jobs[at][0].given) is not None]
+        faces = analyse(system, frames, [jobs[at][1] for at in good], Faces.join(given) if given else None, embed)
+        results |= {at: (files[at][1], part) for at, part in zip(good, faces.per_image(len(good)), strict=True)}
+    return [results[at] for at in range(len(jobs))]
+
+
+def _store(store: Store, results: dict[int, tuple[Identity, Faces]]) -> dict[int, Entry]:
+    if not results:
+        return {}
+    identities, parts = zip(*results.values(), strict=True)
+    return dict(zip(results, store.add(identities, Faces.join(parts)), strict=True))

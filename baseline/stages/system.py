@@ -1,0 +1,119 @@
+"""The settings and models that the stages work with."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from baseline.config import load_config
+from baseline.data.protocol import ImageSet
+from baseline.data.store import Source, Store
+from baseline.detection.catalog import find_detector, load_detector
+from baseline.detection.detector import Finder
+from baseline.detection.outside import labelled_faces
+from baseline.devices import choose_device, images_per_batch
+from baseline.errors import BaselineError
+from baseline.extraction.catalog import find_extractor, load_extractor
+from baseline.extraction.embedder import Embedder
+from baseline.imaging.decoder import choose_decoder
+from baseline.plugins import Found, find
+
+
+class System:
+    """A config, with any of its values replaced by the keywords, on one device. Models load on first use.
+
+    `detector`, `extractor`, `template` and `similarity` take a name, a file, `file.py:name` or an object.
+    """
+
+    def __init__(
+        self,
+        config: str | Path = "default",
+        *,
+        detector: Any = None,
+        extractor: Any = None,
+        weights: str | Path | None = None,
+        preset: str | None = None,
+        thresholds: Sequence[float] | None = None,
+        min_face: float | None = None,
+        max_faces: int | None = None,
+        max_scores: int | None = None,
+        unknown_templates: bool | None = None,
+        template: str | Callable[[np.ndarray], np.ndarray] | None = None,
+        similarity: str | Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+        exact: bool | None = None,
+        batch_size: int | None = None,
+        device: str | int | torch.device | None = None,
+        work: str | Path = "work",
+        force: bool = False,
+    ) -> None:
+        overrides = {
+            "exact": exact,
+            "detector": {
+                "name": _named(detector),
+                "thresholds": None if thresholds is None else [float(value) for value in thresholds],
+                "min_face": min_face,
+                "max_faces": max_faces,
+            },
+            "extractor": {"name": _named(extractor), "weights": _named(weights), "preset": preset},
+            "scoring": {
+                "max_scores": max_scores,
+                "unknown_templates": unknown_templates,
+                "template": _named(template),
+                "similarity": _named(similarity),
+            },
+            "compute": {"images": batch_size},
+        }
+        self.config_name, self.config = Path(config).stem, load_config(config, overrides)
+        self.device, self.work, self.force = choose_device(device), Path(work), force
+        self.decoder = choose_decoder(self.device, self.config.exact)
+        self.batch_size = self.config.compute.images or images_per_batch(self.device)
+        self._own_thresholds = thresholds is not None
+        self.found_detector = find_detector(self.config.detector.name if detector is None else detector)
+        self.found_extractor = find_extractor(self.config.extractor.name if extractor is None else extractor)
+        self.template = _function(template or self.config.scoring.template, "templates")
+        self.similarity = _function(similarity or self.config.scoring.similarity, "similarities")
+
+    @cached_property
+    def detector(self) -> Finder:
+        return load_detector(self.found_detector, self.config, self.device, self._own_thresholds)
+
+    @cached_property
+    def extractor(self) -> Embedder:
+        return load_extractor(self.found_extractor, self.config, self.device)
+
+    @property
+    def detections(self) -> Store:
+        return Store(self.work, "detections", {"decoder": self.decoder, "detector": self.detector.settings})
+
+    @property
+    def features(self) -> Store:
+        return Store(self.work, "features", {"extractor": self.extractor.settings} | self.detections.settings)
+
+    def thread_safe(self, embed: bool) -> bool:
+        return self.detector.detector.thread_safe and (not embed or self.extractor.extractor.thread_safe)
+
+    def check_edition(self, edition: int | None) -> None:
+        if edition and self.config.edition not in (None, edition):
+            raise BaselineError(
+                f"the config {self.config_name} is for the {self.config.edition} edition, but the data has the "
+                f"{edition} layout; use -c default or -c uccs-{edition}"
+            )
+
+    def sources(self, images: ImageSet) -> list[Source]:
+        """The 2024 gallery brings its own landmarks, whatever the detector."""
+        is_gallery = images.labels is not None and images.labels.landmarks is not None
+        listed = labelled_faces if is_gallery else self.detector.detector.listed
+        given = listed(images) if listed else None
+        return list(map(Source, images.paths) if given is None else map(Source, images.paths, given))
+
+
+def _named(wanted: Any) -> str | None:
+    """The config's entry for a file or a model."""
+    return wanted if wanted is None else str(wanted) if isinstance(wanted, str | Path) else "<object>"
+
+
+def _function(wanted: Any, group: str) -> Found | None:
+    return None if wanted is None else find(wanted, group, {})
