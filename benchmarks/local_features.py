@@ -1,0 +1,87 @@
+"""Checks the chi-square kernel and the word assignment against scikit-learn, for equal values and for speed.
+
+    python benchmarks/local_features.py [--device cuda]
+
+The inputs are random and made here. The exit status is 1 if any value differs.
+"""
+
+import argparse
+import sys
+import time
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics.pairwise import additive_chi2_kernel
+
+from baseline.challenges.local_features.codebook import Codebook
+from baseline.challenges.local_features.kernel import chi_square
+from baseline.devices import choose_device, describe
+
+WORDS, FEATURES, DIMENSIONS = 4000, 5000, 128
+
+
+def timed(work):
+    wall, cpu = time.perf_counter(), time.process_time()
+    return work(), time.perf_counter() - wall, time.process_time() - cpu
+
+
+def compare(name, ours, theirs):
+    (found, wall, cpu), (wanted, their_wall, their_cpu) = timed(ours), timed(theirs)
+    print(
+        f"{name}: {wall:.3f} s ({cpu:.2f} s of CPU), scikit-learn {their_wall:.2f} s ({their_cpu:.2f} s of CPU): "
+        f"{their_wall / wall:.1f} times as fast, {their_cpu / cpu:.1f} by CPU time"
+    )
+    return found, wanted
+
+
+def kernel_is_equal(count, device, rng):
+    """Rich and poor images, and one without features."""
+    equal = True
+    for features in (FEATURES, 500):
+        x, y = (rng.multinomial(features, rng.dirichlet(np.ones(WORDS), count)) / features for _ in range(2))
+        x[0] = y[1] = 0
+        chi_square(x[:200], None, device)  # warm-up
+        for name, other in (("one set", None), ("two sets", y)):
+            found, wanted = compare(
+                f"kernel, {name} of {count} histograms of {features} features",
+                lambda x=x, other=other: chi_square(x, other, device),
+                lambda x=x, other=other: -0.5 * additive_chi2_kernel(x, other),
+            )
+            print(f"  largest difference: {np.abs(found - wanted).max():.1e}")
+            equal &= np.allclose(found, wanted, rtol=0, atol=1e-12)
+    return equal
+
+
+def words_are_equal(files, device, rng):
+    """Words may differ only where two are equally near, within the precision of float32."""
+    centres = rng.uniform(0, 255, (WORDS, DIMENSIONS)).astype(np.float32)
+    images = rng.integers(0, 256, (files, FEATURES, DIMENSIONS)).astype(np.float32)
+    codebook = Codebook(centres, device)
+    codebook.assign(images[0])  # warm-up
+    found, wanted = compare(
+        f"words, {files} files of {FEATURES} descriptors",
+        lambda: np.concatenate([codebook.assign(image) for image in images]),
+        lambda: np.concatenate([pairwise_distances_argmin(image, centres) for image in images]),
+    )
+    rows = images.reshape(-1, DIMENSIONS)[differ := found != wanted].astype(float)
+    ours, theirs = (np.linalg.norm(rows - centres[words[differ]], axis=1) for words in (found, wanted))
+    excess = (ours / theirs - 1).max(initial=0)
+    print(f"  {differ.sum()} of {len(found)} words differ, and are at most {excess:.1e} of the distance farther")
+    return excess < 1e-6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--device", help="cpu or cuda; without it, a GPU if there is one")
+    parser.add_argument("--histograms", type=int, default=2000)
+    parser.add_argument("--files", type=int, default=40)
+    given = parser.parse_args()
+    device, rng = choose_device(given.device), np.random.default_rng(0)
+    print(f"on {describe(device)}")
+    equal = kernel_is_equal(given.histograms, device, rng) & words_are_equal(given.files, device, rng)
+    print("equal" if equal else "DIFFERENT")
+    return 0 if equal else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
