@@ -10,13 +10,25 @@ from baseline.cli.app import evaluate, main
 from baseline.cli.options import PATH, together
 from baseline.errors import BaselineError
 
+resampling = together(
+    click.option("--resamples", type=click.IntRange(100, 100_000), help="For the intervals.  [default: 1000]"),
+    click.option("--seed", type=click.IntRange(0), help="For the intervals.  [default: 0]"),
+)
+only_present = click.option("--only-present", is_flag=True, help="Ignore the images that a score file lacks.")
 common = together(
     options.data,
     options.which,
     options.score_files,
     options.overlap,
-    click.option("--only-present", is_flag=True, help="Ignore the images that a score file lacks."),
+    only_present,
     click.option("--counts", is_flag=True, help="Plot numbers of faces, not rates."),
+    click.option("--intervals", is_flag=True, help="Add 95 % bootstrap intervals to rates and differences."),
+    resampling,
+    click.option("--threshold", "thresholds", type=float, multiple=True, help="Also count at this score. Repeatable."),
+    click.option("--thresholds-from", type=PATH, help="Apply the thresholds in another evaluation's --json file."),
+    click.option(
+        "--table", "tables", type=PATH, multiple=True, help="Export the table: .csv, .md or .tex. Repeatable."
+    ),
     options.json_file,
 )
 PLOT = "The plot: PDF, PNG or SVG. Without it, a PDF in the score file's folder under results/."
@@ -30,23 +42,45 @@ def evaluate_files(
     counts: bool,
     json_file: Path | None = None,
     log_x: bool = True,
+    tables: tuple[Path, ...] = (),
+    intervals: bool = False,
+    resamples: int | None = None,
+    seed: int | None = None,
+    thresholds: tuple[float, ...] = (),
+    thresholds_from: Path | None = None,
     **rules: Any,
 ) -> None:
     from baseline.data.files import check_outputs, write_json
     from baseline.data.protocol import Protocol
+    from baseline.evaluation.bootstrap import RESAMPLES
+    from baseline.evaluation.differences import differences
     from baseline.evaluation.evaluate import evaluate
+    from baseline.evaluation.export import check_table_name, write_table
     from baseline.evaluation.plots import check_plot_name, plot_curves
     from baseline.evaluation.tables import operating_table
 
     plot = plot or default_plot(files, "FROC" if kind == "detection" else "DIR", rules.get("rank", 1))
     check_plot_name(plot)
-    check_outputs([plot, json_file], [*files, *Protocol(data).tables().values()])
-    curves = evaluate(kind, data, files, **rules)
+    for table in tables:
+        check_table_name(table)
+    if thresholds and thresholds_from:
+        raise BaselineError("give either --threshold or --thresholds-from")
+    inputs = [*files, *Protocol(data).tables().values(), *filter(None, [thresholds_from])]
+    check_outputs([plot, json_file, *tables], inputs)
+    resamples = resamples or (RESAMPLES if intervals or seed is not None else 0)
+    curves = evaluate(
+        kind, data, files, resamples=resamples, seed=seed or 0, thresholds=thresholds_from or thresholds, **rules
+    )
     click.echo(operating_table(curves))
     plot_curves(curves, plot, counts, log_x)
     click.echo(f"\nplot: {plot}")
+    for table in tables:
+        write_table(curves, table)
+        click.echo(f"table: {table}")
     if json_file:
-        write_json(json_file, {"results": [curve.as_json() for curve in curves]})
+        paired = [[gap._asdict() for gap in differences(curve, curves[0])] for curve in curves[1:]]
+        results = [curve.as_json() | {"differences": gaps} for curve, gaps in zip(curves, [[], *paired], strict=True)]
+        write_json(json_file, {"format": 1, "results": results})
 
 
 def default_plot(files: tuple[Path, ...], name: str, rank: int) -> Path:

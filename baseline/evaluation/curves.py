@@ -1,11 +1,15 @@
 """Exact curves of correct against false events, and their operating points."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from baseline.evaluation.bootstrap import CONFIDENCE, Interval, Resamples
+
+ANY_NUMBER, RANKING_SUM = "any number", "ranking sum"
 TITLES = {
     ("detection", 2018): "FROC",
     ("recognition", 2018): "DIR",
@@ -15,14 +19,16 @@ TITLES = {
 
 
 class Point(NamedTuple):
-    """The best that a curve does with at most `allowed` false events. With nothing correct, it has no threshold."""
+    """The best that a curve does with at most `allowed` false events, or what it does at a given threshold."""
 
     name: str
-    allowed: int
+    allowed: int | None
     correct: int
     false: int
     rate: float
-    threshold: float | None
+    threshold: float | None  # None where nothing is correct
+    interval: Interval | None = None  # of the rate
+    false_interval: Interval | None = None  # at a given threshold
 
 
 def count_events(scores: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -44,6 +50,9 @@ class Curve:
     false: np.ndarray
     correct: np.ndarray
     rank: int = 1
+    given: Mapping[str, float] = field(default_factory=dict)  # thresholds chosen elsewhere, by name
+    counted: str = ""  # names the images and faces; curves that share it can be paired
+    resamples: Resamples | None = None  # a column for each of `points`
 
     @property
     def title(self) -> str:
@@ -63,24 +72,77 @@ class Curve:
         at = np.searchsorted(self.correct, correct)
         return Point(name, most, correct, int(self.false[at]), correct / self.total, float(self.thresholds[at]))
 
-    def operating_points(self) -> list[Point]:
+    def above(self, threshold: float, name: str = "") -> Point:
+        """The events scored at or above a threshold."""
+        within = np.searchsorted(-self.thresholds, -threshold, "right")
+        correct, false = (int(counts[within - 1]) if within else 0 for counts in (self.correct, self.false))
+        return Point(name, None, correct, false, correct / self.total, threshold if math.isfinite(threshold) else None)
+
+    def limits(self) -> dict[str, float]:
+        """The false events that each operating point allows."""
         counts, rates = ((), (0.001, 0.01, 0.1, 1)) if self.edition == 2024 else ((10, 100, 1000, 10000), (0.1, 1))
-        points = [self.at(count, f"{count:,}") for count in counts]
-        return points + [self.at(rate * self.images, f"{rate:g} per image") for rate in rates]
+        return {f"{count:,}": count for count in counts} | {f"{rate:g} per image": rate * self.images for rate in rates}
+
+    def points(self) -> list[Point]:
+        """The operating points, the curve's end and the given thresholds, with intervals if it was resampled."""
+        points = [self.at(allowed, name) for name, allowed in self.limits().items()]
+        points += [self.above(-math.inf, ANY_NUMBER), *(self.above(value, name) for name, value in self.given.items())]
+        if self.resamples is None:
+            return points
+        return [
+            point._replace(
+                interval=self.resamples.rate_interval(column, point.correct, self.total),
+                false_interval=self.resamples.false_interval(column, point.false),
+            )
+            for column, point in enumerate(points)
+        ]
+
+    def operating_points(self) -> list[Point]:
+        return self.points()[: len(self.limits())]
+
+    def given_points(self) -> list[Point]:
+        return self.points()[len(self.limits()) + 1 :]
+
+    def end(self) -> Point:
+        return self.points()[len(self.limits())]
 
     def ranking_sum(self) -> float:
         """What the 2024 challenge ranks entries by."""
         return sum(point.rate for point in self.operating_points())
 
+    def ranking_interval(self) -> Interval | None:
+        if self.resamples is None:
+            return None
+        return self.resamples.interval(self.resamples.rates[:, : len(self.limits())].sum(1), self.ranking_sum())
+
+    def outline(self, steps: int) -> np.ndarray:
+        """The places of at most about 3 x `steps` points that trace the curve. The operating points are among them."""
+        count = len(self.thresholds)
+        if count <= 3 * steps:
+            return np.arange(count)
+        by_false = np.searchsorted(self.false, np.geomspace(1, self.false[-1] + 1, steps) - 1, "right") - 1
+        by_correct = np.searchsorted(self.correct, np.linspace(0, self.correct[-1], steps))
+        by_score = np.searchsorted(-self.thresholds, -np.linspace(*self.thresholds[[0, -1]], steps))
+        named = np.searchsorted(self.correct, [self.at(allowed).correct for allowed in self.limits().values()])
+        return np.unique(np.concatenate([by_false, by_correct, by_score, named]).clip(0, count - 1))
+
     def as_json(self) -> dict[str, Any]:
+        end, drawn = self.end(), self.resamples
+        ranking = {"ranking_sum": self.ranking_sum(), "ranking_interval": self.ranking_interval()}
         return {
             "label": self.label,
+            "kind": self.kind,
+            "edition": self.edition,
+            "rank": self.rank,
             "images": self.images,
             "total": self.total,
-            "correct": int(self.correct.max(initial=0)),
-            "false": int(self.false.max(initial=0)),
+            "correct": end.correct,
+            "false": end.false,
+            "interval": end.interval,
             "operating_points": [point._asdict() for point in self.operating_points()],
-            **({"ranking_sum": self.ranking_sum()} if self.edition == 2024 else {}),
+            "given_thresholds": [point._asdict() for point in self.given_points()],
+            **(ranking if self.edition == 2024 else {}),
+            "bootstrap": drawn and {"resamples": len(drawn.rates), "seed": drawn.seed, "confidence": CONFIDENCE},
             "curve": {
                 "threshold": self.thresholds.tolist(),
                 "false": self.false.tolist(),

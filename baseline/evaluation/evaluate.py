@@ -1,17 +1,20 @@
 """The detection and recognition evaluators."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from baseline.data.files import digest
 from baseline.data.protocol import ImageSet, Protocol
 from baseline.data.scores import ScoreFile, Scores, read_scores
 from baseline.errors import BaselineError, some
+from baseline.evaluation.bootstrap import Resamples, Sample, resample
 from baseline.evaluation.curves import Curve, count_events
 from baseline.evaluation.matching import Events, detection_events, recognition_events
+from baseline.evaluation.thresholds import Thresholds, given_thresholds
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +29,28 @@ class Matched:
     events: Events
     rank: int
 
-    def curve(self, label: str) -> Curve:
-        counts = count_events(self.events.scores, self.events.correct)
-        return Curve(
-            label, self.kind, self.images.edition, len(self.images), len(self.events.counted), *counts, self.rank
-        )
+    def curve(self, label: str, resamples: int = 0, seed: int = 0, given: Mapping[str, float] | None = None) -> Curve:
+        """With `resamples`, its points have intervals. `given` names thresholds to apply."""
+        images, counts = self.images, count_events(self.events.scores, self.events.correct)
+        total, counted = len(self.events.counted), digest(images.files, self.events.counted, self.kind)
+        curve = Curve(label, self.kind, images.edition, len(images), total, *counts, self.rank, given or {}, counted)
+        if not resamples:
+            return curve
+        sample = self._sample()
+        allowed = np.array([curve.at(limit).allowed for limit in curve.limits().values()])
+        drawn = resample(sample, allowed, np.array([-np.inf, *curve.given.values()]), resamples, seed)
+        units = min(len(images), int(np.count_nonzero(sample.faces)))
+        return replace(curve, resamples=Resamples(*drawn, units, seed))
+
+    def _sample(self) -> Sample:
+        """A person's faces succeed or fail together, so identification draws them by subject."""
+        events, labels, by_subject = self.events, self.images.labelled(), self.kind == "recognition"
+        subjects = np.unique(labels.subjects[events.counted])
+        unit = np.searchsorted(subjects, labels.subjects) if by_subject else labels.image
+        faces = np.bincount(unit[events.counted], minlength=len(subjects if by_subject else self.images))
+        false = events.scores[~events.correct], self.rows.image[events.rows[~events.correct]]
+        correct = events.scores[events.correct], unit[events.faces[events.correct]]
+        return Sample(len(self.images), *false, faces, *correct, by_subject)
 
 
 def evaluate(
@@ -43,14 +63,21 @@ def evaluate(
     rank: int = 1,
     overlap: float = 0.5,
     only_present: bool = False,
+    resamples: int = 0,
+    seed: int = 0,
+    thresholds: Thresholds = (),
 ) -> list[Curve]:
-    """One curve per score file. `kind` is "detection" or "recognition"; the layout of `data` decides the rules."""
+    """One curve per score file. `kind` is "detection" or "recognition"; the layout of `data` decides the rules.
+
+    `resamples` adds intervals. `thresholds` are applied as they are: numbers, or the JSON file of another evaluation.
+    """
     images = data if isinstance(data, ImageSet) else Protocol(data).load(which)
     paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
-    return [
-        match(kind, images, read_scores(path, images.edition, rank + 1), rank, overlap, only_present).curve(label)
-        for path, label in zip(paths, labels_for(paths, labels), strict=True)
-    ]
+    labels, curves = labels_for(paths, labels), []
+    for path, label, given in zip(paths, labels, given_thresholds(thresholds, kind, labels), strict=True):
+        matched = match(kind, images, read_scores(path, images.edition, rank + 1), rank, overlap, only_present)
+        curves.append(matched.curve(label, resamples, seed, given))
+    return curves
 
 
 def labels_for(paths: Sequence[Path], labels: Sequence[str] = ()) -> list[str]:

@@ -21,6 +21,7 @@ class Events:
     rows: np.ndarray
     faces: np.ndarray  # NONE for a false event that lies on no face
     counted: np.ndarray  # the labels that make up the total
+    taken: np.ndarray  # for each label, the row that was matched to it, or NONE
 
 
 def detection_events(labels: Labels, rows: Scores, edition: int, threshold: float = 0.5) -> Events:
@@ -29,14 +30,12 @@ def detection_events(labels: Labels, rows: Scores, edition: int, threshold: floa
     else:
         face, row, overlap = _touching(labels, rows, edition)
         # A detection is correct if its best face has no better detection; of equals, the last in the file wins.
-        mutual = np.intersect1d(_best(row, overlap, face), _best(face, overlap, -row))
+        mutual = np.intersect1d(_best(row, overlap, face), _best(face, overlap, -row), assume_unique=True)
         mutual = mutual[overlap[mutual] >= threshold]
         faces, found = face[mutual], row[mutual]
-    face_of_row = np.full(len(rows), NONE)
-    face_of_row[found] = faces
-    kept = np.setdiff1d(np.arange(len(rows)), found[labels.excluded[faces]], assume_unique=True)
-    matched = face_of_row[kept]
-    return Events(rows.scores[kept], matched != NONE, kept, matched, np.flatnonzero(~labels.excluded))
+    kept = _others(len(rows), found[labels.excluded[faces]])
+    matched, counted = _lookup(len(rows), found, faces)[kept], np.flatnonzero(~labels.excluded)
+    return Events(rows.scores[kept], matched != NONE, kept, matched, counted, _lookup(len(labels), faces, found))
 
 
 def recognition_events(labels: Labels, rows: Scores, edition: int, threshold: float = 0.5, rank: int = 1) -> Events:
@@ -55,7 +54,7 @@ def recognition_events(labels: Labels, rows: Scores, edition: int, threshold: fl
     unknown = (labels.subjects == UNKNOWN) & ~labels.excluded
     hit_scores, hit_rows, hit_faces = _hits(labels, rows, faces[known[faces]], found[known[faces]], person, rank)
 
-    stray = np.setdiff1d(np.arange(len(rows)), on_a_face)
+    stray = _others(len(rows), on_a_face)
     false_rows = np.concatenate([found[unknown[faces]], stray])
     false_faces = np.concatenate([faces[unknown[faces]], np.full(len(stray), NONE)])
     top = np.where(rows.subjects == UNKNOWN, -np.inf, rows.similarities).max(1, initial=-np.inf)[false_rows]
@@ -65,7 +64,8 @@ def recognition_events(labels: Labels, rows: Scores, edition: int, threshold: fl
         np.arange(len(hit_scores) + named.sum()) < len(hit_scores),
         np.concatenate([hit_rows, false_rows[named]]),
         np.concatenate([hit_faces, false_faces[named]]),
-        np.unique(person[known]),
+        np.flatnonzero(np.bincount(person[known])),
+        _lookup(len(labels), faces, found),
     )
 
 
@@ -100,6 +100,16 @@ def _touching(labels: Labels, rows: Scores, edition: int) -> list[np.ndarray]:
         overlap = measure(labels.boxes[faces[at]], rows.boxes[row])
         parts.append([column[overlap > 0] for column in (faces[at], row, overlap)])
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+def _others(count: int, these: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(these, minlength=count) == 0)
+
+
+def _lookup(count: int, keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    table = np.full(count, NONE)
+    table[keys] = values
+    return table
 
 
 def _best(groups: np.ndarray, values: np.ndarray, ties: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from baseline.errors import BaselineError
 from baseline.evaluation.curves import Curve
 
 FORMATS = (".pdf", ".png", ".svg")
+STEPS = 3000  # along each axis: finer than print
 STYLE = {"text.usetex": False, "text.parse_math": False, "font.size": 10}  # labels stay text
 
 
@@ -62,8 +63,9 @@ def plot_curves(curves: Sequence[Curve], path: str | Path, counts: bool = False,
     with plotting(path, first.title, xlabel, ylabel, "upper left" if at_one < 0.25 else "lower right") as axes:
         for curve in curves:
             # A log axis has no zero: what is reached without a false event is drawn from the left edge.
-            x = np.maximum(np.append(0, curve.false), 0.1 * log_x) / (curve.images if per_image else 1)
-            y = np.append(0, curve.correct) / (1 if counts else curve.total)
+            shown = curve.outline(STEPS)
+            x = np.maximum(np.append(0, curve.false[shown]), 0.1 * log_x) / (curve.images if per_image else 1)
+            y = np.append(0, curve.correct[shown]) / (1 if counts else curve.total)
             axes.plot(x, y, drawstyle="steps-post", label=curve.label, marker="o", markersize=4, markevery=[-1])
         even = np.geomspace(0.5, most, 200)
         axes.plot(
