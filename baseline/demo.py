@@ -44,6 +44,7 @@ def demo(folder: Path) -> Outcome:
         data / "validation" / name, rows.boxes, captions, picture, [GREEN if known else AMBER for known in named]
     )
     note_output(folder / "work", picture, "picture", data=str(data.resolve()), set="validation", file=name)
+    outcome.files["report"] = outcome.files.pop("report")  # printed last
     return outcome
 
 

@@ -1,0 +1,65 @@
+"""`baseline report`: a page for any score files."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from baseline.data.files import check_outputs
+from baseline.data.ledger import note_output
+from baseline.data.protocol import Protocol
+from baseline.data.scores import ScoreFile, read_scores
+from baseline.errors import BaselineError, some
+from baseline.evaluation.bootstrap import RESAMPLES
+from baseline.evaluation.evaluate import labels_for, match
+from baseline.report.page import Page
+
+log = logging.getLogger(__name__)
+MOST_FILES = 10  # which keeps the page under 20 MB
+
+
+def report(
+    data: str | Path | Protocol,
+    files: str | Path | Sequence[str | Path],
+    output: str | Path,
+    labels: Sequence[str] = (),
+    *,
+    which: str = "validation",
+    rank: int = 1,
+    overlap: float = 0.5,
+    only_present: bool = False,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    with_images: bool = True,
+    blur_images: int = 256,
+    work: str | Path = "work",
+) -> Path:
+    """Every file is evaluated for detection, and also for recognition if it names subjects."""
+    protocol, output = Protocol(data), Path(output)
+    paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
+    if not 1 <= len(paths) <= MOST_FILES:
+        raise BaselineError(f"a report compares 1 to {MOST_FILES} score files, not {len(paths)}")
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise BaselineError(f"{output}: a report's name must end in .html")
+    check_outputs([output], paths)
+    images = protocol.load(which)
+    enrolled = with_images and protocol.tables().keys() & {"gallery" if images.edition == 2024 else "training"}
+    page = Page(images, protocol.training if enrolled else None, with_images)
+    for path, label in zip(paths, labels_for(paths, labels), strict=True):
+        scores = read_scores(path, images.edition, rank + 1)
+        detection = match("detection", images, scores, rank, overlap, only_present)
+        page.add(detection, label, resamples, seed)
+        if np.isfinite(detection.rows.similarities).any():
+            kept = ScoreFile(path, detection.images.files, detection.rows)  # so that strays are reported once
+            try:
+                page.add(match("recognition", detection.images, kept, rank, overlap), label, resamples, seed)
+            except BaselineError as error:
+                log.warning("%s has no recognition curve: %s", path, error)
+    if with_images and not page.pictures:
+        log.info("The images are not in %s, so the page has no galleries and no rates by blur", images.directory)
+    note_output(Path(work), output, "report", data=str(protocol.directory.resolve()), set=images.name)
+    if failures := page.write(output, blur_images):
+        causes = some((f"{path} ({cause})" for path, cause in sorted(failures.items())), 3)
+        raise BaselineError(f"{output} was written without the pictures of these unreadable images: {causes}")
+    return output
