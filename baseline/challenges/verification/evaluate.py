@@ -1,0 +1,74 @@
+"""The evaluator: from matrices and their masks or sigsets to ROCs."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from baseline.challenges.verification.masks import Mask, check_shapes, choose_mask, read_mask
+from baseline.challenges.verification.matrices import Matrix, open_matrix
+from baseline.challenges.verification.roc import Roc, measure
+from baseline.challenges.verification.sigsets import read_sigset
+from baseline.errors import BaselineError
+
+log = logging.getLogger(__name__)
+Paths = Sequence[str | Path]
+
+
+def evaluate(
+    files: Paths,
+    masks: Paths = (),
+    targets: Paths = (),
+    queries: Paths = (),
+    labels: Sequence[str] = (),
+    fars: Sequence[float] = (),
+    all_points: bool = False,
+) -> list[Roc]:
+    """One ROC per matrix. `masks`, `targets` and `queries` each hold one file for all matrices, or one for each."""
+    if bool(targets) != bool(queries) or not (masks or targets):
+        raise BaselineError("give --mask, or --target and --query for an unofficial mask from the subject names")
+    if labels and len(labels) != len(files):
+        raise BaselineError(f"give one label for each of the {len(files)} matrices, not {len(labels)}")
+    if not all(0 < far < 1 for far in fars):
+        raise BaselineError("a false accept rate must lie between 0 and 1")
+    given = {"--mask": masks, "--target": targets, "--query": queries}
+    jobs = []
+    for file, mask, target, query in zip(files, *(_each(*item, len(files)) for item in given.items()), strict=True):
+        chosen = choose_mask(mask, read_sigset(target), read_sigset(query)) if target else read_mask(mask)
+        jobs.append((open_matrix(file), chosen))
+    for scores, mask in jobs:
+        _check_lists(scores, mask, [other for _, other in jobs])
+    names = labels or _labels([Path(file) for file in files])
+    return [measure(*job, name, fars, all_points) for job, name in zip(jobs, names, strict=True)]
+
+
+def _each(option: str, paths: Paths, count: int) -> list[Any]:
+    if len(paths) not in (0, 1, count):
+        raise BaselineError(f"{option} needs one file, or one for each of the {count} matrices, not {len(paths)}")
+    return list(paths) if len(paths) == count else [paths[0] if paths else None] * count
+
+
+def _check_lists(scores: Matrix, mask: Mask, masks: Sequence[Mask]) -> None:
+    """GBU's matrices are all square and of one size, so only their headers can show a mix-up."""
+    check_shapes(scores.path, scores.shape, mask)
+    ours, theirs = _stems(scores.lists), _stems(mask.lists)
+    if ours == theirs or not all(ours + theirs):
+        return
+    message = f"{scores.path} is for the lists {' and '.join(ours)}, but {mask.name} is for {' and '.join(theirs)}"
+    if ours == theirs[::-1]:
+        raise BaselineError(f"{message}; targets and queries are swapped")
+    if any(ours == _stems(other.lists) for other in masks):
+        raise BaselineError(f"{message}; give the masks or sigsets in the order of the matrices")
+    log.warning("%s", message)  # the names are free text, so they prove nothing more
+
+
+def _stems(names: Sequence[str]) -> list[str]:
+    return [PureWindowsPath(name.strip()).name.lower().removesuffix(".gz").removesuffix(".xml") for name in names]
+
+
+def _labels(files: Sequence[Path]) -> list[str]:
+    """The shortest names that tell the files apart."""
+    for names in ([file.stem for file in files], [file.parent.name for file in files]):
+        if len(set(names)) == len(files) and all(names):
+            return names
+    return [str(file) for file in files]

@@ -1,0 +1,140 @@
+"""From a sigset to one vector per signature. Nothing here looks at one listed image while working on another."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from baseline.challenges.verification.names import locate
+from baseline.challenges.verification.sigsets import Sigset
+from baseline.data.faces import Faces
+from baseline.data.files import checksum
+from baseline.data.store import Source
+from baseline.errors import BaselineError, some
+from baseline.extraction.extractor import Projection, unit_length
+from baseline.plugins import user_code
+from baseline.stages.process import process
+from baseline.stages.system import System
+
+log = logging.getLogger(__name__)
+NOTRE_DAME = re.compile(r"nd\d+s(\d+)", re.IGNORECASE)  # nd1S02463 and nd2S02463 are one person
+NEARLY = 0.05  # of the best detection score
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A sigset whose images have been looked for."""
+
+    sigset: Sigset
+    paths: list[list[Path]]  # of each signature
+
+    @property
+    def images(self) -> dict[Path, str]:
+        """Each image once, with its recording id."""
+        paths = (path for group in self.paths for path in group)
+        return {path: recording.id for path, recording in zip(paths, self.sigset.recordings, strict=True)}
+
+
+def find_images(root: Path, sigsets: Sequence[Sigset]) -> list[Listed]:
+    places = locate(root, (recording.file for sigset in sigsets for recording in sigset.recordings))
+    lists = [
+        Listed(sigset, [[places[recording.file] for recording in entry.recordings] for entry in sigset.signatures])
+        for sigset in sigsets
+    ]
+    for listed in lists:
+        if not any(map(os.path.isfile, listed.images)):
+            raise BaselineError(
+                f"no image of {listed.sigset.path} is in {root}, by its path or by a stem that only one file has; "
+                f"the first is {listed.sigset.recordings[0].file}"
+            )
+    return lists
+
+
+@dataclass
+class Features:
+    """The feature of each image's main face."""
+
+    system: System
+    supplied: Mapping[Path, Faces]  # the images that need no detector
+    vectors: dict[Path, np.ndarray] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    projection: Projection | None = None
+
+    def fit(self, training: Listed) -> None:
+        fit = self.system.extractor.extractor.fit
+        assert fit is not None
+        self._extract(training, "training")
+        groups = zip(training.sigset.subjects, training.paths, strict=True)
+        rows = {path: subject for subject, paths in groups for path in paths if path in self.vectors}
+        subjects = np.unique(list(rows.values()), return_inverse=True)[1] + 1
+        with user_code(f"fitting {self.system.extractor.name}"):
+            fitted = fit(np.stack([self.vectors[path] for path in rows]), subjects)
+            self.projection = Projection(*(np.asarray(array, np.float32) for array in fitted))
+
+    def of(self, listed: Listed, name: str) -> np.ndarray:
+        """The mean of each signature's faces, at unit length; NaN if it has none."""
+        self._extract(listed, name)
+        paths = [[path for path in group if path in self.vectors] for group in listed.paths]
+        faces = np.stack([self.vectors[path] for group in paths for path in group])
+        faces = unit_length(faces) if self.projection is None else self.projection(faces)
+        sums = np.zeros((len(paths), faces.shape[1]), np.float32)
+        np.add.at(sums, np.repeat(np.arange(len(paths)), [len(group) for group in paths]), faces)
+        sums[[not group for group in paths]] = np.nan
+        return unit_length(sums)
+
+    def _extract(self, listed: Listed, name: str) -> None:
+        for marked in (True, False):  # a batch has either given faces or none
+            if paths := [path for path in listed.images if (path in self.supplied) == marked]:
+                sources = [Source(path, self.supplied.get(path)) for path in paths]
+                done = process(self.system, sources, name + " with eyes" * marked, embed=True)
+                self.failures |= done.failures
+                for path, faces in zip(paths, done.faces(), strict=True):
+                    if faces.features is not None and len(faces):
+                        self.vectors[path] = faces.features[main_face(faces)].copy()
+        if not any(path in self.vectors for path in listed.images):
+            raise BaselineError(f"no face was found in any image of {listed.sigset.path}")
+
+
+def main_face(faces: Faces) -> int:
+    """The largest of the most confident faces, since a bystander or a poster can score as high as the subject."""
+    best = faces.scores.max()
+    return int(np.argmax(faces.boxes[:, 2:].prod(1) * (faces.scores >= best - NEARLY * abs(best))))
+
+
+def check_separate(training: Listed, lists: Sequence[Listed]) -> None:
+    """Refuses a training set that shares a subject or an image with the lists, even as a renamed copy."""
+    for listed in lists:
+        people = set(map(_person, listed.sigset.subjects))
+        shared = {
+            "subjects": [name for name in dict.fromkeys(training.sigset.subjects) if _person(name) in people],
+            "images": _copies(list(training.images), list(listed.images)),
+        }
+        for kind, names in shared.items():
+            if names:
+                raise BaselineError(
+                    f"the training set {training.sigset.path} shares {kind} with {listed.sigset.path}: "
+                    f"{some(names, 3)}. It must hold other people"
+                )
+
+
+def _person(subject: str) -> str:
+    found = NOTRE_DAME.fullmatch(subject)
+    name = found[1] if found else subject.casefold()
+    return name.lstrip("0") if name.isdigit() else name
+
+
+def _copies(ours: Sequence[Path], theirs: Sequence[Path]) -> list[Path]:
+    """Only files of equal size are read."""
+    sizes = {}
+    for path in (*ours, *theirs):
+        with suppress(OSError):
+            if path.is_file() and (size := path.stat().st_size):
+                sizes[path] = size
+    common = {sizes.get(path) for path in ours} & {sizes.get(path) for path in theirs} - {None}
+    known = {checksum(path) for path in theirs if sizes.get(path) in common}
+    return [path for path in ours if sizes.get(path) in common and checksum(path) in known]

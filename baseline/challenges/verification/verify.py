@@ -1,0 +1,225 @@
+"""A submission: the similarity matrix of two sigsets, its ROC data, and a statement of how it was made."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import baseline
+from baseline.challenges.verification.experiments import Experiment, load_experiment
+from baseline.challenges.verification.eyes import supplied_faces
+from baseline.challenges.verification.features import NOTRE_DAME, Features, Listed, check_separate, find_images
+from baseline.challenges.verification.masks import choose_mask
+from baseline.challenges.verification.matrices import EXPORTS, export_transposed, open_matrix, row_blocks, write_matrix
+from baseline.challenges.verification.report import plot_rocs, roc_table, write_roc
+from baseline.challenges.verification.roc import Roc, measure
+from baseline.challenges.verification.sigsets import read_sigset
+from baseline.data.faces import Faces
+from baseline.data.files import check_outputs, checksum, digest, write_json, writing
+from baseline.data.ledger import note_output
+from baseline.devices import describe
+from baseline.errors import BaselineError, some
+from baseline.stages.experiment import Outcome
+from baseline.stages.system import System
+
+log = logging.getLogger(__name__)
+NO_FACE = -2.0  # below every cosine
+BESIDE = {
+    "statement": "statement.txt",
+    "provenance": "provenance.json",
+    "ROC data": "roc.csv",
+    "plot": "roc.pdf",
+    "unofficial mask": "unofficial-mask.mtx",
+}
+File = str | Path | None
+
+
+def verify(
+    data: str | Path,
+    system: System | None = None,
+    *,
+    experiment: File = None,
+    target: File = None,
+    query: File = None,
+    mask: File = None,
+    eyes: Sequence[str | Path] = (),
+    use_eyes: bool = False,
+    training: File = None,
+    training_images: File = None,
+    output: File = None,
+    transposed: File = None,
+    results: str | Path = "results",
+) -> tuple[Outcome, Roc | None]:
+    """The keywords replace the experiment's files. There is no ROC if the subject names give no pairs of both kinds."""
+    data, system = Path(data), system or System()
+    config = load_experiment(experiment) if experiment else Experiment()
+    named = {"target": target, "query": query, "mask": mask, "training": training}
+    inputs = _inputs(data, config, named, [*eyes], use_eyes)
+    eye_files = [path for key, path in inputs.items() if key.startswith("eyes")]
+    if transposed and Path(transposed).suffix.lower() not in EXPORTS:
+        raise BaselineError(f"{transposed}: the transposed matrix's name must end in {' or '.join(EXPORTS)}")
+    _check_system(system, inputs)
+
+    targets, queries = lists = find_images(data, [read_sigset(inputs[key]) for key in ("target", "query")])
+    pairs = choose_mask(inputs.get("mask"), targets.sigset, queries.sigset)
+    trained = []
+    if "training" in inputs:
+        trained = find_images(Path(training_images or data), [read_sigset(inputs["training"])])
+        check_separate(trained[0], lists)
+    features = Features(system, _supplied(eye_files, lists, trained) if eye_files else {})
+
+    name = Path(experiment or inputs["query"]).name.split(".")[0]
+    record = _record(system, data, inputs, training_images)
+    matrix = Path(output) if output else Path(results) / _folder(name, system, record) / f"{name}.mtx"
+    files = {"scores": matrix} | {kind: matrix.with_name(f"{matrix.stem}-{end}") for kind, end in BESIDE.items()}
+    files |= {"transposed scores": Path(transposed)} if transposed else {}
+    if "mask" in inputs:
+        del files["unofficial mask"]
+    check_outputs(files.values(), filter(None, [*inputs.values(), experiment, system.config.extractor.weights]))
+
+    if trained:
+        features.fit(trained[0])
+    columns, rows = features.of(targets, "targets"), features.of(queries, "queries")
+    for kind, path in files.items():
+        if kind in BESIDE:  # an earlier run's statement or ROC must never lie beside new scores
+            path.unlink(missing_ok=True)
+        note_output(system.work, path, f"verification {kind}", data=str(data.resolve()))
+    write_matrix(matrix, (inputs["target"].name, inputs["query"].name), pairs.shape, _similarities(rows, columns))
+    if transposed:
+        export_transposed(open_matrix(matrix), Path(transposed))
+    if "unofficial mask" in files:
+        pairs.save(files["unofficial mask"])
+    roc = measure(open_matrix(matrix), pairs, name) if "mask" in inputs or all(pairs.count()) else None
+    if roc:
+        write_roc(roc, files["ROC data"])
+        plot_rocs([roc], files["plot"])
+    else:
+        log.warning("There is no ROC: the subject names do not give both matching and non-matching pairs")
+        del files["ROC data"], files["plot"]
+    record |= _findings(features, lists, trained) | {"results": [roc.as_json()] if roc else []}
+    write_json(files["provenance"], record, indent=2)
+    with writing(files["statement"]) as stream:
+        stream.write(_statement(record, system, matrix, roc))
+    return Outcome(files, features.failures), roc
+
+
+def _inputs(
+    data: Path, config: Experiment, named: dict[str, File], eyes: list[str | Path], use_eyes: bool
+) -> dict[str, Path]:
+    """The files to read, by their role. The user's own beat the experiment's."""
+    inputs = {key: data / name for key in named if (name := getattr(config, key))}
+    inputs |= {key: Path(path) for key, path in named.items() if path}
+    if use_eyes and not eyes:
+        eyes = [data / name for name in ([config.eyes] if isinstance(config.eyes, str) else config.eyes)]
+        if not eyes:
+            raise BaselineError("--use-eyes needs an experiment that names its eye coordinates; or give --eyes FILE")
+    if "target" not in inputs or "query" not in inputs:
+        raise BaselineError("give --experiment, or --target and --query")
+    inputs |= {f"eyes {number}": Path(path) for number, path in enumerate(eyes, 1)}
+    for key, path in inputs.items():
+        if not path.is_file():
+            raise BaselineError(f"{path} is missing; check -d, or name the file with --{key.split()[0]}")
+    return inputs
+
+
+def _check_system(system: System, inputs: dict[str, Path]) -> None:
+    """Also drops a training set that the extractor has no use for."""
+    if system.template or system.similarity:
+        raise BaselineError("verification compares by cosine; take `template` and `similarity` out of the config")
+    if system.detector.detector.listed:
+        raise BaselineError(f"{system.detector.name} lists the faces of a UCCS set; give coordinates with --eyes")
+    if system.extractor.extractor.fit and "training" not in inputs:
+        raise BaselineError(f"{system.extractor.name} needs fitting; give --training, a sigset of other people")
+    if not system.extractor.extractor.fit and inputs.pop("training", None):
+        log.info("%s needs no fitting, so the training set is not used", system.extractor.name)
+
+
+def _supplied(files: list[Path], lists: list[Listed], trained: list[Listed]) -> dict[Path, Faces]:
+    faces = supplied_faces(files, {path: id for listed in (*trained, *lists) for path, id in listed.images.items()})
+    for listed in lists:
+        lacking = [path for path in listed.images if path not in faces]
+        message = f"{len(lacking)} of the {len(listed.images)} images of {listed.sigset.path} have no usable eyes"
+        if 2 * len(lacking) > len(listed.images):
+            raise BaselineError(
+                f"{message} in {some(files)}: {some(lacking, 3)}. Each needs a row under its own name, with two "
+                "different points inside the picture"
+            )
+        if lacking:
+            log.warning("%s, so the detector looks for their faces: %s", message, some(lacking, 3))
+    return faces
+
+
+def _similarities(queries: np.ndarray, targets: np.ndarray) -> Iterator[np.ndarray]:
+    for rows in row_blocks((len(queries), len(targets)), 16):
+        block = queries[rows] @ targets.T
+        block[np.isnan(queries[rows, 0])] = block[:, np.isnan(targets[:, 0])] = NO_FACE
+        yield block
+
+
+def _record(system: System, data: Path, inputs: dict[str, Path], training_images: File) -> dict[str, Any]:
+    experiment = {
+        "data": str(data.resolve()),
+        "training_images": str(Path(training_images or data).resolve()) if "training" in inputs else None,
+        "files": {key: {"name": path.name, "sha256": checksum(path)} for key, path in inputs.items()},
+        **system.features.settings,
+    }
+    return {
+        "format": 1,
+        "eye_coordinates_used": "eyes 1" in inputs,
+        "experiment": experiment,
+        "device": describe(system.device),
+        "versions": {"uccs-baseline": baseline.__version__},
+    }
+
+
+def _folder(name: str, system: System, record: dict[str, Any]) -> str:
+    """The digest keeps one experiment from overwriting another."""
+    finder = "eyes" if record["eye_coordinates_used"] else system.found_detector.name
+    parts = name, system.config_name, finder, system.found_extractor.name, digest(record["experiment"])[:6]
+    return "_".join(re.sub(r"[^\w.-]+", "-", part) for part in parts)
+
+
+def _findings(features: Features, lists: list[Listed], trained: list[Listed]) -> dict[str, Any]:
+    images = [*(lists[0].images | lists[1].images)]
+    faceless = [str(path) for path in images if path not in features.vectors and str(path) not in features.failures]
+    if faceless:
+        log.warning("No face was found in %d images: %s", len(faceless), some(faceless, 3))
+    notre_dame = any(NOTRE_DAME.fullmatch(subject) for listed in trained for subject in listed.sigset.subjects)
+    if notre_dame:
+        log.warning("The training set has Notre Dame subjects, which the challenge forbids")
+    return {
+        "targets": len(lists[0].sigset),
+        "queries": len(lists[1].sigset),
+        "images": len(images),
+        "images_with_eyes": sum(path in features.supplied for path in images),
+        "no_face": faceless,
+        "unreadable": features.failures,
+        "notre_dame_training": notre_dame,
+    }
+
+
+def _statement(record: dict[str, Any], system: System, matrix: Path, roc: Roc | None) -> str:
+    names = {key: file["name"] for key, file in record["experiment"]["files"].items()}
+    faces = f"no. Faces were found automatically, by {system.detector.name}."
+    if record["eye_coordinates_used"]:
+        files = ", ".join(name for key, name in names.items() if key.startswith("eyes"))
+        faces = f"yes, from {files}, for {record['images_with_eyes']} of {record['images']} images."
+        faces += f" The others went to {system.detector.name}." * (record["images_with_eyes"] < record["images"])
+    training = names.get("training", "none")
+    training += ". It has Notre Dame subjects, which the challenge forbids." * record["notre_dame_training"]
+    lines = [
+        f"Eye coordinates used: {faces}",
+        f"Matrix: {matrix.name}, a row per query and a column per target. Higher means more alike.",
+        f"Targets: {record['targets']}, from {names['target']}",
+        f"Queries: {record['queries']}, from {names['query']}",
+        f"Mask: {names.get('mask', 'unofficial, built from the subject names')}",
+        f"Extractor: {system.extractor.name}, in uccs-baseline {baseline.__version__}",
+        f"Training set for fitting: {training}",
+        f"Images without a face: {len(record['no_face'])}. Unreadable images: {len(record['unreadable'])}. "
+        f"A signature with no face scores {NO_FACE:g}.",
+        *(["", roc_table([roc])] if roc else []),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""The verification experiments, installed as `baseline.configs.verification`."""
