@@ -1,19 +1,30 @@
 """Checks the chi-square kernel and the word assignment against scikit-learn, for equal values and for speed.
 
     python benchmarks/local_features.py [--device cuda]
+    python benchmarks/local_features.py --scaled [--dimensions 500]
+
+--scaled measures the evaluator's time and memory instead, on an archive with VOC 2007's numbers of images and
+classes, in which every 50th file has 5,000 descriptors and the others have 100.
 
 The inputs are random and made here. The exit status is 1 if any value differs.
 """
 
 import argparse
+import io
+import resource
+import subprocess
 import sys
+import tarfile
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from baseline.challenges.local_features.codebook import Codebook
+from baseline.challenges.local_features.feature_file import format_features
 from baseline.challenges.local_features.kernel import chi_square
 from baseline.devices import choose_device, describe
 
@@ -70,14 +81,41 @@ def words_are_equal(files, device, rng):
     return excess < 1e-6
 
 
+def scaled_run(folder, dimensions, device, rng):
+    lists, images = folder / "ImageSets/Main", [f"{number:06}" for number in range(9963)]
+    lists.mkdir(parents=True)
+    for which, listed in (("trainval", images[:5011]), ("test", images[5011:])):
+        (lists / f"{which}.txt").write_text("\n".join(listed))
+        for number in range(20):
+            rows = (f"{image} {1 if rng.random() < 0.07 else -1}" for image in listed)
+            (lists / f"class{number}_{which}.txt").write_text("\n".join(rows))
+    centres = rng.integers(0, 100, (WORDS, dimensions))
+    with tarfile.open(folder / "made.tar.gz", "w:gz", compresslevel=1) as tar:
+        for number, image in enumerate(images):
+            count = 100 if number % 50 else FEATURES
+            values = centres[rng.integers(WORDS, size=count)] + rng.integers(0, 40, (count, dimensions))
+            text, entry = format_features("made", np.zeros((count, 4)), values), tarfile.TarInfo(f"{image}.made")
+            entry.size = len(text)
+            tar.addfile(entry, io.BytesIO(text))
+    command = ["evaluate", "local-features", "-d", ".", "-r", "made.tar.gz", "--device", str(device)]
+    _, wall, _ = timed(lambda: subprocess.run([sys.executable, "-m", "baseline", *command], cwd=folder, check=True))
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"{wall:.0f} s ({used.ru_utime + used.ru_stime:.0f} s of CPU), at most {used.ru_maxrss / 2**20:.2f} GiB")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", help="cpu or cuda; without it, a GPU if there is one")
     parser.add_argument("--histograms", type=int, default=2000)
     parser.add_argument("--files", type=int, default=40)
+    parser.add_argument("--scaled", action="store_true")
+    parser.add_argument("--dimensions", type=int, default=DIMENSIONS, help="of the scaled run's descriptors")
     given = parser.parse_args()
     device, rng = choose_device(given.device), np.random.default_rng(0)
     print(f"on {describe(device)}")
+    if given.scaled:
+        with tempfile.TemporaryDirectory() as folder:
+            return scaled_run(Path(folder), given.dimensions, device, rng)
     equal = kernel_is_equal(given.histograms, device, rng) & words_are_equal(given.files, device, rng)
     print("equal" if equal else "DIFFERENT")
     return 0 if equal else 1

@@ -3,8 +3,10 @@
 import numpy as np
 import torch
 from sklearn.cluster import MiniBatchKMeans
+from threadpoolctl import threadpool_limits
 
 from baseline.errors import BaselineError
+from baseline.stages.lanes import in_lanes
 
 SAMPLE = 400_000  # descriptors; 100 for each of the benchmark's words
 BLOCK = {"cpu": 1 << 20, "cuda": 1 << 25}  # distances at a time
@@ -49,7 +51,8 @@ def cluster(sample: np.ndarray, words: int, seed: int) -> np.ndarray:
     sample -= origin
     sample /= unit
     means = MiniBatchKMeans(words, batch_size=max(words, 1024), n_init=1, compute_labels=False, random_state=seed)
-    return means.fit(sample).cluster_centers_.astype(float) * unit + origin
+    with threadpool_limits(1):  # the same words on any number of cores, and its small steps stall on shared ones
+        return means.fit(sample).cluster_centers_.astype(float) * unit + origin
 
 
 class Codebook:
@@ -61,13 +64,19 @@ class Codebook:
 
     def assign(self, descriptors: np.ndarray) -> np.ndarray:
         """Each descriptor's nearest word, by Euclidean distance."""
-        blocks = self._placed(descriptors).split(max(BLOCK[self.device.type] // len(self.centres), 1))
-        nearest = [torch.addmm(self.offsets, block, self.centres.T, alpha=-1).min(1).indices for block in blocks]
-        return torch.cat(nearest).cpu().numpy()
+        size = max(BLOCK[self.device.type] // len(self.centres), 1)
+        blocks = [descriptors[start : start + size] for start in range(0, len(descriptors), size)]
+        words = np.empty(len(descriptors), int)
+        for at, nearest in in_lanes(self._nearest, blocks, self.device):
+            words[at * size :][:size] = nearest
+        return words
 
     def histogram(self, descriptors: np.ndarray) -> np.ndarray:
         """The share of the descriptors in each word; all zeros if there are none."""
         return np.bincount(self.assign(descriptors), minlength=len(self.centres)) / max(len(descriptors), 1)
+
+    def _nearest(self, block: np.ndarray) -> np.ndarray:
+        return torch.addmm(self.offsets, self._placed(block), self.centres.T, alpha=-1).min(1).indices.cpu().numpy()
 
     def _placed(self, values: np.ndarray) -> torch.Tensor:
         return torch.as_tensor((values - self.origin) / self.unit, dtype=torch.float32, device=self.device)
