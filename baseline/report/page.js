@@ -17,7 +17,7 @@ const TASKS = {
     name: "Identification",
     rate: "Detection and identification rate",
     galleries: [
-      ["false", "False identifications", "Unknown faces and background, each left of a gallery face of the subject named."],
+      ["false", "False identifications", "Unknown faces and background, each beside the gallery face that it was taken for."],
       ["confused", "Known faces taken for another subject", "The curve counts these as missed, not as false."],
       ["missed", "Missed known faces", "The largest that were never named come first, then the lowest scores."],
     ],
@@ -175,16 +175,16 @@ function showGalleries(stop, errors) {
   const galleries = TASKS[section.kind].galleries.map(([name, title, order]) => {
     const isError = (tile) => (name === "missed" ? stop < tile.stop : stop >= tile.stop);
     const tiles = view.galleries[name].filter((tile) => isError(tile) && tile.picture in report.pictures);
-    const note = errors[name] ? `${tiles.length} of ${whole(errors[name])} at this threshold. ${order}` : "None at this threshold.";
-    const figures = html("div", { className: "tiles" }, ...tiles.map((tile) => (tile.figure ??= figure(tile, name))));
+    const note = errors[name] ? `Showing ${tiles.length} of ${whole(errors[name])} at this threshold. ${order}` : "None at this threshold.";
+    const figures = html("div", { className: "tiles" }, ...tiles.map((tile) => (tile.figure ??= figure(tile))));
     return html("section", { id: `gallery-${name}` }, html("h2", {}, title), html("p", { className: "note" }, note), figures);
   });
   byId("galleries").replaceChildren(...galleries);
 }
 
-function figure(tile, gallery) {
+function figure(tile) {
   const never = tile.detected ? `not within rank ${section.rank}` : "not detected";
-  const who = gallery === "false" && !tile.named ? `${tile.box[2]} × ${tile.box[3]} px` : tile.truth;
+  const who = section.kind === "detection" ? `${tile.box[2]} × ${tile.box[3]} px` : tile.truth;
   const shown = [[tile.picture, who], [tile.portrait, `gallery face of ${tile.named}`]].filter(([number]) => number in report.pictures);
   const caption = [
     html("b", {}, tile.named ? `${who} → ${tile.named}` : who),

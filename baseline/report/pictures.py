@@ -5,13 +5,13 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cv2
 import numpy as np
 import simplejpeg
 
 from baseline.data.protocol import ImageSet
 from baseline.errors import ImageError
 from baseline.imaging.reader import decode_rgbx, read_bytes
+from baseline.opencv import cv2
 from baseline.progress import progress
 
 THUMBNAIL, MARGIN = 112, 1.25  # pixels, and the side in units of the box's longer side
@@ -64,7 +64,7 @@ class Pictures:
 
 def thumbnail(pixels: np.ndarray, box: np.ndarray) -> str:
     """A square around the box, black outside the image. Encoded from bare pixels, so it has no metadata."""
-    side = max(MARGIN * box[2:].max(), 1)
+    side = max(MARGIN * box[2:].max(), 8)
     corner, scale = box[:2] + (box[2:] - side) / 2, THUMBNAIL / side
     picture = np.zeros((THUMBNAIL, THUMBNAIL, 3), np.uint8)
     part, low = _cut(pixels, corner, corner + side)
