@@ -19,9 +19,12 @@ lint: .venv/installed-dev
 
 install: .venv/installed
 
-video: .venv/installed
+# Always runs, so that it also repairs an OpenCV that a later install has broken.
+video: | $(BIN)/pip
 	$(BIN)/pip install -e ".[video]"
 	$(ONE_OPENCV)
+	$(BIN)/python -c "import baseline.opencv, trackers, trackeval"
+	touch .venv/installed
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

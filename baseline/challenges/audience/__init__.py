@@ -1,0 +1,1 @@
+"""Audience measurement: QMUL's benchmark for anonymous video analytics (AVA)."""

@@ -1,0 +1,45 @@
+"""Loading the models that watch a video. By default none needs a download."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from baseline.challenges.audience.appearance import EDGES, SAME_PERSON
+from baseline.challenges.audience.attributes import AgeGender
+from baseline.data.faces import Faces
+from baseline.detection.catalog import find_detector, load_detector
+from baseline.detection.detector import Finder
+from baseline.errors import BaselineError
+from baseline.extraction.embedder import Embedder
+from baseline.imaging.frames import Frames
+from baseline.stages.system import System
+
+SETTINGS = {"config": Path(__file__).with_name("audience.toml"), "extractor": EDGES}
+
+
+@dataclass(frozen=True)
+class Models:
+    faces: Finder
+    appearance: Embedder
+    same_person: float  # the least cosine between two looks at one person
+    start_score: float  # the least that starts a face's track
+    persons: Finder | None
+    age_gender: Callable[[Frames, Faces], np.ndarray] | None
+
+
+def load_models(
+    system: System,
+    start_score: float,
+    same_person: float | None = None,
+    person_detector: str | None = None,
+    age_gender: Sequence[Path] = (),
+    age_gender_preset: str | None = None,
+) -> Models:
+    if same_person is None and system.found_extractor.plugin is not EDGES:
+        raise BaselineError("each extractor has its own scale; give --same-person COSINE with --extractor")
+    attributes = AgeGender(age_gender, age_gender_preset) if age_gender or age_gender_preset else None
+    persons = load_detector(find_detector(person_detector), system.config, system.device) if person_detector else None
+    same_person = SAME_PERSON if same_person is None else same_person
+    return Models(system.detector, system.extractor, same_person, start_score, persons, attributes)

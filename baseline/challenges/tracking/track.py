@@ -1,0 +1,187 @@
+"""Tracking a set of clips and writing the submission."""
+
+import logging
+import os
+import platform
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import repeat
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from baseline.challenges.tracking import mot, seadronessee
+from baseline.challenges.tracking.clips import Boxes, Clip
+from baseline.challenges.tracking.sets import is_json, read_clips
+from baseline.challenges.tracking.submission import outputs_for, write_submission
+from baseline.challenges.video.ahead import ahead
+from baseline.challenges.video.drawing import drawing
+from baseline.challenges.video.extra import library
+from baseline.challenges.video.tracker import Backdrop, Tracker, TrackerSettings
+from baseline.data.files import check_outputs, write_json
+from baseline.errors import BaselineError, ImageError
+from baseline.imaging.reader import decode_rgbx, read_bytes
+from baseline.progress import progress
+
+if TYPE_CHECKING:
+    from baseline.detection.detector import Finder
+
+log = logging.getLogger(__name__)
+READERS = min(os.cpu_count() or 1, 6)
+Detect = Callable[[int, np.ndarray | None], Boxes]  # from a frame's number and pixels
+
+
+@dataclass
+class Outcome:
+    files: dict[str, Path]
+    declaration: dict[str, Any] = field(default_factory=dict)
+    failures: list[Path] = field(default_factory=list)
+
+
+def track(
+    data: Path,
+    output: Path,
+    settings: TrackerSettings,
+    frames: Path | None = None,
+    detections: Path | None = None,
+    finder: "Finder | None" = None,
+    videos: Path | None = None,
+) -> Outcome:
+    """Boxes come from `finder`, else from `detections`, else from each MOTChallenge folder's own file."""
+    library("trackers")
+    clips = read_clips(data, frames)
+    _check_frames(clips, needed=bool(finder or videos), motion=settings.motion)
+    public, sources = ([], []) if finder else _public(clips, detections, settings)
+    files, declaration = outputs_for(clips, output), output.resolve().with_name(f"{output.resolve().stem}-run.json")
+    drawn = [videos / f"{number:02}-{clip.name}.mp4" if videos else None for number, clip in enumerate(clips, 1)]
+    check_outputs([*files, declaration, *drawn], [*sources, *(file for clip in clips for file in clip.sources)])
+    outcome = Outcome({"submission": output, "declaration": declaration} | ({"videos": videos} if videos else {}))
+    lengths = [clip.length or public[at].length for at, clip in enumerate(clips)]
+
+    def followed(at: int) -> Iterator[Boxes]:
+        detect = partial(_detect, finder) if finder else _listed(public[at], lengths[at])
+        tracked = 0
+        for tracks in _follow(clips[at], lengths[at], detect, settings, bool(finder), drawn[at], outcome.failures):
+            yield tracks
+            tracked += len(tracks)
+            bar.update()
+        if not tracked:
+            log.warning("%s has no track; if it has objects, lower --start-score", clips[at].name)
+
+    start = time.perf_counter()
+    with progress("tracking", sum(lengths), "frame") as bar:
+        write_submission(files, map(followed, range(len(clips))))
+    seconds = time.perf_counter() - start
+    outcome.declaration = {
+        "format_version": 1,
+        "frames": sum(lengths),
+        "seconds": seconds,
+        "frames_per_second": sum(lengths) / seconds,
+        "includes_detection": bool(finder),
+        "includes_drawing": bool(videos),
+        "hardware": _hardware(finder),
+        "metadata_used": False,
+        "detections": finder.name if finder else [str(source) for source in sources],
+        "tracker": asdict(settings),
+        "clips_compensated": sum(bool(clip.files) for clip in clips) * (settings.motion != "none"),
+        "unreadable_frames": len(outcome.failures),
+    }
+    write_json(declaration, outcome.declaration, indent=1)
+    return outcome
+
+
+def _follow(
+    clip: Clip,
+    length: int,
+    detect: Detect,
+    settings: TrackerSettings,
+    detects: bool,
+    video: Path | None,
+    failures: list[Path],
+) -> Iterator[Boxes]:
+    """Each frame's tracks. An unreadable frame keeps its place."""
+    tracker, compensates = Tracker(settings, clip.rate), settings.motion != "none"
+
+    def read(file: Path | None) -> tuple[np.ndarray | None, Backdrop | None]:
+        try:
+            pixels = decode_rgbx(read_bytes(file)) if file else None
+        except ImageError as error:
+            log.warning("%s: %s", file, error)
+            failures.append(Path(str(file)))
+            pixels = None
+        return pixels, Backdrop.of(pixels) if compensates and pixels is not None else None
+
+    reads = clip.files and (compensates or detects or video)
+    with (
+        closing(ahead(read, clip.files if reads else (), READERS)) as pictures,
+        drawing(video, clip.rate) if video else nullcontext() as draw,
+    ):
+        for frame, (pixels, backdrop) in enumerate(pictures if reads else repeat((None, None), length)):
+            found = detect(frame, pixels)
+            ids = tracker(found.boxes, found.scores, backdrop)
+            tracks = Boxes(found.image, found.boxes, ids, found.scores)[ids > 0]
+            if draw and pixels is not None:
+                draw(pixels, tracks.boxes, tracks.ids, [str(number) for number in tracks.ids])
+            yield tracks
+
+
+def _check_frames(clips: Sequence[Clip], needed: bool, motion: str) -> None:
+    for clip in clips:
+        if clip.files and not any(map(Path.is_file, clip.files)):
+            raise BaselineError(f"no frame of {clip.name} is there, such as {clip.files[0]}")
+    if without := [clip.name for clip in clips if not clip.files]:
+        where = "in img1" if clips[0].video_id is None else "named with --frames"
+        if needed:
+            raise BaselineError(f"a detector or a drawn video needs frames, and {without[0]} has none {where}")
+        if motion != "none":
+            log.warning("%d clips have no frames %s, so their camera motion is not compensated", len(without), where)
+
+
+def _public(clips: Sequence[Clip], path: Path | None, settings: TrackerSettings) -> tuple[list[Boxes], list[Path]]:
+    """Each clip's detections, and the files that they came from."""
+    if path and is_json(path):
+        found, files = seadronessee.read_detections(path, clips), [path]
+    else:
+        files = mot.files_for(clips, path) if path else [clip.detections for clip in clips if clip.detections]
+        if len(files) < len(clips):
+            raise BaselineError("not every clip has a det/det.txt; give --detections FILE or --detector NAME")
+        found = [mot.read_boxes(file, "detections", clip.length) for clip, file in zip(clips, files, strict=True)]
+    if 0 < (best := max(boxes.scores.max(initial=0) for boxes in found)) < settings.start_score:
+        raise BaselineError(f"no track would start, since the best detection scores {best:.3g}; lower --start-score")
+    return [boxes[(boxes.boxes[:, 2:] > 0).all(1)] for boxes in found], files
+
+
+def _listed(boxes: Boxes, length: int) -> Detect:
+    boxes = boxes[np.argsort(boxes.image, kind="stable")]
+    edges = np.searchsorted(boxes.image, np.arange(length + 1))
+    return lambda frame, pixels: boxes[edges[frame] : edges[frame + 1]]
+
+
+def _detect(finder: "Finder", frame: int, pixels: np.ndarray | None) -> Boxes:
+    from baseline.challenges.video.detections import on_device, scored_boxes
+
+    if pixels is None:
+        return Boxes.of([])
+    found = scored_boxes(finder, on_device(pixels, finder.device))
+    return Boxes(found.image + frame, found.boxes.astype(float), found.image, found.scores.astype(float))
+
+
+def _hardware(finder: "Finder | None") -> str:
+    from joblib import cpu_count
+
+    info = Path("/proc/cpuinfo")
+    models = (
+        [line.partition(":")[2] for line in info.read_text().splitlines() if "model name" in line]
+        if info.exists()
+        else []
+    )
+    cpu = f"{cpu_count()} cores of {next(iter(models), platform.machine()).strip()}"
+    if finder and finder.device.type == "cuda":
+        from baseline.devices import describe
+
+        return f"{cpu}, {describe(finder.device)}"
+    return cpu

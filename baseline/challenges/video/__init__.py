@@ -1,0 +1,1 @@
+"""What the two video challenges share: frames, trackers and videos with the tracks drawn in."""

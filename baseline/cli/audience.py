@@ -1,0 +1,132 @@
+"""The commands of the audience measurement benchmark."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from baseline.cli import options
+from baseline.cli.app import Many, evaluate, main
+from baseline.cli.evaluation import default_plot
+from baseline.cli.options import PATH, take_system
+from baseline.errors import BaselineError
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+MODEL_OPTIONS = ("start_score", "same_person", "person_detector", "age_gender", "age_gender_preset")
+archive = click.option("--zip", "archive", type=PATH, help="Also pack the estimates as a submission.")
+
+
+@main.command()
+@click.argument("videos", type=PATH, nargs=-1, required=True)
+@click.option("-w", "--result-file", "output", type=PATH, help="The estimates: FILE.csv, or a folder for VIDEO.csv.")
+@archive
+@click.option("--videos", "drawn", type=PATH, help="Also write each video to this folder with the tracks drawn in.")
+@click.option("--detector", help="For faces: mtcnn, yunet, a tuned model or a plug-in.")
+@click.option("--thresholds", type=float, nargs=3, metavar="P R O", help="Of MTCNN's networks; 0.6 0.7 0.7 without it.")
+@click.option("--min-face", type=float, help="The smallest face, in pixels; 40 without it.")
+@click.option("--start-score", type=click.FloatRange(0, 1), default=0.9, help="The least score that starts a track.")
+@click.option("--person-detector", help="A detector plug-in for person boxes.")
+@click.option("--extractor", help="Recognises returning people, in place of the built-in features.")
+@click.option("--weights", type=PATH, help="The extractor's weights.")
+@click.option("--preset", help="The input format of an extractor that declares none.")
+@click.option(
+    "--same-person",
+    type=click.FloatRange(-1, 1),
+    metavar="COSINE",
+    help="The least that keeps an id; 0.9 for the built-in features.",
+)
+@click.option(
+    "--age-gender", cls=Many, type=FILE, metavar="ONNX...", help="One model, or one for age and one for gender."
+)
+@click.option("--age-gender-preset", help="facelib, dex, deepface, openvino, insightface or insightface-scaled.")
+@options.results
+@options.device
+def audience(
+    videos: tuple[Path, ...], output: Path | None, archive: Path | None, drawn: Path | None, results: Path, **given: Any
+) -> None:
+    """Count the people who could see a screen in video files, for the AVA benchmark."""
+    from baseline.challenges.audience.estimates import check_names, write_zip
+    from baseline.challenges.video.reader import open_video
+    from baseline.data.files import check_outputs, digest
+
+    check_names([video.stem for video in videos])
+    for video in videos:
+        with open_video(video):
+            pass
+    experiment = digest(repr(sorted(given.items())), sorted({str(video.resolve().parent) for video in videos}))
+    output = output or results / f"audience-{experiment[:6]}"
+    files = [output if output.suffix.lower() == ".csv" else output / f"{video.stem}.csv" for video in videos]
+    if len(set(files)) < len(files):
+        raise BaselineError(f"{output} is one file for {len(videos)} videos; name a folder")
+    copies = [drawn / f"{video.stem}-tracks.mp4" if drawn else None for video in videos]
+    check_outputs([*files, *copies, archive], [*videos, *given["age_gender"]])
+
+    from baseline.challenges.audience.models import SETTINGS, load_models
+    from baseline.challenges.audience.watch import watch
+
+    chosen = {name: given.pop(name) for name in MODEL_OPTIONS}
+    models = load_models(take_system(SETTINGS | {k: v for k, v in given.items() if v is not None}), **chosen)
+    for video, file, copy in zip(videos, files, copies, strict=True):
+        summary = watch(video, file, models, copy)
+        click.echo(
+            f"{video.name}: {summary.people} people in {summary.frames:,} frames, "
+            f"at {summary.frames / summary.seconds:.1f} frames per second\nestimates: {file}"
+            + f"\nvideo: {copy}"
+            * bool(copy)
+        )
+    if archive:
+        write_zip(archive, files, [video.stem for video in videos])
+        click.echo(f"submission: {archive}")
+
+
+@evaluate.command("audience")
+@click.option(
+    "--truth",
+    type=click.Path(exists=True, path_type=Path),
+    required=True,
+    help="VIDEO.xml, or a folder with one for each CSV file.",
+)
+@click.option("-r", "--result-files", "files", cls=Many, type=FILE, required=True, metavar="FILE...", help="Estimates.")
+@click.option("-l", "--labels", cls=Many, metavar="TEXT...", help="One name for each.")
+@click.option("--mask/--no-mask", default=True, help="Use VIDEO.jpg, beside the annotations, as the ignore mask.")
+@click.option("-w", "--plot", type=PATH, help="The count over time: PDF, PNG or SVG. Several videos add their names.")
+@archive
+@options.json_file
+def evaluate_audience(
+    truth: Path,
+    files: tuple[Path, ...],
+    labels: tuple[str, ...],
+    mask: bool,
+    plot: Path | None,
+    archive: Path | None,
+    json_file: Path | None,
+) -> None:
+    """Localisation, count, age, gender and time, per video."""
+    from baseline.challenges.audience.annotations import read_annotations, read_mask
+    from baseline.challenges.audience.estimates import read_estimates, write_zip
+    from baseline.challenges.audience.measures import measure
+    from baseline.challenges.audience.presenting import measures_table, plot_counts
+    from baseline.data.files import check_outputs, write_json
+    from baseline.evaluation.evaluate import labels_for
+    from baseline.evaluation.plots import check_plot_name
+
+    videos: dict[Path, list[int]] = {}
+    for at, file in enumerate(files):
+        videos.setdefault(truth / f"{file.stem}.xml" if truth.is_dir() else truth, []).append(at)
+    plot, names = plot or default_plot(files, "count", 1), labels_for(files, labels)
+    check_plot_name(plot)
+    plots = [plot.with_stem(f"{plot.stem}-{video.stem}") if len(videos) > 1 else plot for video in videos]
+    check_outputs([*plots, archive, json_file], [*files, *videos, *(video.with_suffix(".jpg") for video in videos)])
+    results: list[dict[str, Any]] = [{"label": name} for name in names]
+    for (video, places), own_plot in zip(videos.items(), plots, strict=True):
+        annotated, ignored = read_annotations(video), read_mask(video) if mask else None
+        estimates = {at: read_estimates(files[at]) for at in places}
+        for at, one in estimates.items():
+            results[at] |= {"video": video.stem} | measure(annotated, one, ignored)
+        plot_counts(own_plot, video.stem, annotated, {names[at]: one for at, one in estimates.items()})
+    click.echo("\n".join([measures_table(results), "", *(f"plot: {one}" for one in plots)]))
+    if json_file:
+        write_json(json_file, {"results": results})
+    if archive:
+        write_zip(archive, files, [result["video"] for result in results])
+        click.echo(f"submission: {archive}")
