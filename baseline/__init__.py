@@ -1,9 +1,13 @@
 """Open-set face detection and recognition: the UCCS challenge's baseline."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+
+# ONNX Runtime reports to its maker unless this is set before it is imported, by us or by a plug-in.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that the evaluators and `--help` start without torch.
 _PUBLIC = {
@@ -18,12 +22,15 @@ _PUBLIC = {
     "enroll": "stages.enroll",
     "score": "stages.score",
     "run": "stages.run",
+    "compare": "stages.compare",
     "evaluate": "evaluation.evaluate",
     "Extractor": "extraction.extractor",
     "Pixels": "extraction.extractor",
     "Projection": "extraction.extractor",
+    "OnnxModel": "extraction.onnx",
     "Detector": "detection.detector",
     "Builder": "plugins",
+    "Weights": "data.weights",
     "load_features": "stages.extract",
     "load_templates": "stages.templates",
     "AlignedCrop": "extraction.crops",

@@ -1,12 +1,12 @@
 """The one route by which any model is found: a built-in name, an entry point, `file.py:name`, or an object."""
 
-import inspect
 import runpy
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib import invalidate_caches
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from traceback import extract_tb
@@ -15,10 +15,12 @@ from typing import Any
 import torch
 
 from baseline.config import Config
-from baseline.data.files import digest
 from baseline.data.weights import Weights
 from baseline.errors import BaselineError
+from baseline.fingerprints import fingerprint as fingerprint
+from baseline.fingerprints import is_library, own_files, source_digest
 
+OURS = Path(__file__).parent
 _one_at_a_time = threading.RLock()
 
 
@@ -39,11 +41,12 @@ class Builder:
 
     build: Callable[[Request], Any]
     weights: Weights | None = None
+    reads_weights: bool = False  # without `weights`: it reads a file that the user names, if there is one
 
 
 @dataclass(frozen=True)
 class Found:
-    """A model or its builder, with a name for folders and plots and a digest of the file that it came from."""
+    """A model or its builder, with a name for folders and plots and a digest of the files that it came from."""
 
     plugin: Any
     name: str
@@ -69,12 +72,16 @@ def find(wanted: Any, group: str, builtin: Mapping[str, str]) -> Found:
             plugin = points[name].load()
         if argument and not isinstance(plugin, Builder):
             raise BaselineError(f"{name} takes nothing after the colon")
-        theirs = None if name in builtin else sys.modules[points[name].module].__file__
-        return Found(plugin, wanted, argument, digest(Path(theirs).read_bytes()) if theirs else "")
+        module = points[name].module
+        theirs = None if name in builtin else sys.modules[module].__file__
+        source = source_digest(Path(theirs), module.partition(".")[0]) if theirs else ""
+        return Found(plugin, f"{name}:{Path(argument).stem}" if Path(argument).is_file() else wanted, argument, source)
     if file.endswith(".py") and Path(file).is_file():
         return _from_file(Path(file), attribute)
+    if wanted.endswith(".py") and Path(wanted).is_file():
+        raise BaselineError(f"say which object of {wanted} to use, as in {wanted}:NAME")
     target = builtin.get(Path(wanted).suffix.lower(), builtin.get("."))
-    if target and Path(wanted).is_file() and not wanted.endswith(".py"):
+    if target and Path(wanted).is_file():
         return Found(EntryPoint(wanted, target, group).load(), Path(wanted).stem, wanted)
     suffixes = [f"FILE{suffix}" for suffix in builtin if suffix[0] == "." != suffix]
     choices = ", ".join([*points, *suffixes, "FILE.py:NAME"])
@@ -82,26 +89,30 @@ def find(wanted: Any, group: str, builtin: Mapping[str, str]) -> Found:
 
 
 def _from_file(path: Path, attribute: str) -> Found:
-    folder = str(path.resolve().parent)
-    if folder not in sys.path:  # as for any script, the files beside it can be imported
-        sys.path.append(folder)
+    """Runs the file like a script, so that it can import the files beside it."""
+    folder = path.resolve().parent
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+    invalidate_caches()
+    # Helpers are imported afresh: they may have been edited, or another plug-in's may have the same name.
+    helpers = {top for file, top in own_files(path.resolve()).items() if file.is_relative_to(folder)}
+    for name in [name for name in sys.modules if name.partition(".")[0] in helpers]:
+        del sys.modules[name]
     with user_code(f"running {path}"):
         names = runpy.run_path(str(path), run_name=f"baseline_plugin_{path.stem}")
     if attribute not in names:
         raise BaselineError(f"{path} defines nothing called {attribute}")
-    return Found(names[attribute], f"{path.stem}-{attribute}", source=digest(path.read_bytes()))
+    return Found(names[attribute], f"{path.stem}-{attribute}", source=source_digest(path.resolve()))
 
 
-def fingerprint(model: Any) -> str:
-    """A digest of a function's or network's code and weights."""
-    code = model if inspect.isroutine(model) else type(model)
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For outputs that are digested: sums round differently when they are split over more cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
-        source: Any = inspect.getsource(code)
-    except (OSError, TypeError):  # typed at a prompt, or compiled
-        source = getattr(getattr(code, "__code__", None), "co_code", code.__name__)
-    state = model.state_dict() if isinstance(model, torch.nn.Module) else {}
-    tensors = (value.detach().cpu().reshape(-1) for value in state.values() if isinstance(value, torch.Tensor))
-    return digest(source, *(tensor.contiguous().view(torch.uint8).numpy() for tensor in tensors))
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextmanager
@@ -112,9 +123,10 @@ def user_code(doing: str, thread_safe: bool = True) -> Iterator[None]:
             yield
     except (BaselineError, torch.OutOfMemoryError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a research script may parse its arguments on import
         frames = extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if "site-packages" not in frame.filename and frame.filename[0] != "<"]
-        frame = (theirs or frames)[-1]
-        place = f"{frame.filename}, line {frame.lineno}"
-        raise BaselineError(f"{doing} failed with {type(error).__name__}: {error} ({place})") from error
+        theirs = [
+            frame for frame in frames if not is_library(frame.filename) and OURS not in Path(frame.filename).parents
+        ]
+        place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+        raise BaselineError(f"{doing} failed with {type(error).__name__}: {error}{place}") from error

@@ -21,6 +21,7 @@ class Weights:
     publisher: str
     url: str | None = None
     sha256: str | None = None
+    option: str = "--weights FILE"  # how the user names a copy
 
     def present(self) -> Path | None:
         places = (folder / name for folder in (MODELS, cache_folder()) for name in self.names)
@@ -29,15 +30,13 @@ class Weights:
     def locate(self, named: str | Path | None = None) -> Path:
         if named is None:
             return self.present() or self._download()
-        if not Path(named).is_file():
-            raise BaselineError(f"the weights file {named} does not exist")
-        return Path(named)
+        return existing(named)
 
     def advice(self) -> str:
-        return f"Get {self.names[0]} from {self.publisher} and put it in ./models, or name it with --weights FILE"
+        return f"Get {self.names[0]} from {self.publisher} and put it in ./models, or name it with {self.option}"
 
     def _download(self) -> Path:
-        if self.url is None:
+        if self.url is None or self.sha256 is None:
             raise BaselineError(f"{self.model} has no weights. {self.advice()}")
         log.info("Downloading the %s weights from %s", self.model, self.url)
         pooch.get_logger().setLevel(logging.WARNING)
@@ -48,7 +47,14 @@ class Weights:
             cause = f"the download from {self.url} failed ({type(error).__name__})"
         except ValueError:
             cause = f"{self.url} served a file whose checksum is not {self.sha256}"
-        raise BaselineError(f"{self.model} has no weights: {cause}. {self.advice()}. `--extractor lbphs` needs none")
+        instead = ". `--extractor lbphs` needs none" if self.option == Weights.option else ""
+        raise BaselineError(f"{self.model} has no weights: {cause}. {self.advice()}{instead}")
+
+
+def existing(named: str | Path) -> Path:
+    if not Path(named).is_file():
+        raise BaselineError(f"the weights file {named} does not exist")
+    return Path(named)
 
 
 def cache_folder() -> Path:

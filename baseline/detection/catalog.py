@@ -1,5 +1,6 @@
 """Detectors by name."""
 
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import msgspec
 import torch
+from torch import nn
 
 from baseline.config import Config
 from baseline.detection.detector import Detector, Finder
@@ -14,11 +16,14 @@ from baseline.detection.mtcnn import Mtcnn
 from baseline.detection.outside import labelled_faces, score_file_faces
 from baseline.detection.tuned import load_tuned
 from baseline.errors import BaselineError
-from baseline.plugins import Builder, Found, Request, find, fingerprint, user_code
+from baseline.fingerprints import weights_digest
+from baseline.plugins import Builder, Found, Request, find, user_code
 
 BUILTIN = {
     "mtcnn": "baseline.detection.catalog:mtcnn",
+    "yunet": "baseline.detection.yunet:builder",
     "labels": "baseline.detection.catalog:labels",
+    ".onnx": "baseline.detection.yunet:builder",
     ".": "baseline.detection.catalog:from_file",
 }
 
@@ -29,6 +34,8 @@ def find_detector(wanted: Any) -> Found:
 
 def load_detector(found: Found, config: Config, device: torch.device, own_thresholds: bool = False) -> Finder:
     model = found.plugin
+    if model is mtcnn and found.argument:
+        raise BaselineError("mtcnn takes nothing after the colon; name a tuned model as --detector FILE")
     with user_code(f"building the detector {found.name}"):
         if isinstance(model, Builder):
             weights = model.weights.locate(found.argument or None) if model.weights else None
@@ -39,12 +46,17 @@ def load_detector(found: Found, config: Config, device: torch.device, own_thresh
         if not callable(model):
             raise BaselineError(f"{found.name} is not a baseline.Detector or a function")
         model = Detector(model)
+    # Copies, so that the caller's network keeps its mode and device.
+    if isinstance(model.model, nn.Module):
+        model = replace(model, model=deepcopy(model.model).eval())
+    if isinstance(model.batched, nn.Module):
+        model = replace(model, batched=deepcopy(model.batched).to(device).eval())
     return Finder(replace(model, name=found.name), config.detector, device, found.source)
 
 
 def cascade_detector(cascade: Mtcnn) -> Detector:
     config = cascade.config
-    weights = fingerprint(cascade.networks)
+    weights = weights_digest(cascade.networks)
     version = f"mtcnn {weights} thresholds={config.thresholds} factor={config.factor} min_face={config.min_face}"
     return Detector(batched=cascade, thread_safe=True, version=version, mtcnn_framing=True)
 

@@ -15,8 +15,9 @@ from baseline.data.protocol import ImageSet
 from baseline.detection.mtcnn import Mtcnn
 from baseline.detection.outside import as_given, complete
 from baseline.errors import BaselineError
+from baseline.fingerprints import fingerprint
 from baseline.imaging.frames import Frames
-from baseline.plugins import fingerprint, user_code
+from baseline.plugins import one_thread, user_code
 from baseline.samples import compose, portraits
 
 
@@ -43,11 +44,12 @@ class Finder:
     def __init__(self, detector: Detector, config: DetectorConfig, device: torch.device, source: str = "") -> None:
         self.detector, self.config, self.device = detector, config, device
         self.name = detector.name or "detector"
-        version = detector.version
-        if version is None:
+        version = f"{detector.version} {source}".strip()
+        if detector.version is None and (detector.batched or detector.model):
+            held = fingerprint(detector.batched or detector.model)
             scene, _ = compose(list(portraits()[:3, 0]), (640, 400), (1.2, 1.8), np.random.default_rng(0))
-            output = self.boxes(Frames.of([scene], device)).columns().values()
-            version = digest(source, fingerprint(detector.batched or detector.model), *output)
+            with one_thread():
+                version = digest(source, held, *self.boxes(Frames.of([scene], device)).columns().values())
         self.settings = {"model": version, "mtcnn_framing": detector.mtcnn_framing, "max_faces": config.max_faces}
 
     def __call__(self, frames: Frames, given: Faces | None = None) -> Faces:
@@ -62,6 +64,8 @@ class Finder:
         with user_code(f"the detector {self.name}", self.detector.thread_safe), torch.inference_mode():
             if self.detector.batched:
                 faces = self.detector.batched(frames)
+                if not isinstance(faces, Faces):
+                    raise BaselineError(f"{self.name} is batched, so it must give baseline.Faces")
             elif self.detector.model:
                 pictures = (frames.image(number).contiguous().cpu().numpy() for number in range(len(frames)))
                 faces = Faces.join([self._checked(self.detector.model(picture)) for picture in pictures])
@@ -76,8 +80,9 @@ class Finder:
         return Mtcnn(self.config, self.device)
 
     def _checked(self, output: Any) -> Faces:
-        if output is None or (len(output) in (2, 3) and (output[0] is None or not len(output[0]))):
+        if output is None or not len(output) or output[0] is None or np.shape(output[0])[:1] == (0,):
             return Faces.none()
+        output = output[:2] if len(output) == 3 and output[2] is None else output
         parts = [np.asarray(part.cpu() if isinstance(part, torch.Tensor) else part, np.float32) for part in output]
         shapes = [part.shape for part in parts]
         count = len(parts[0]) if shapes and shapes[0] else 0

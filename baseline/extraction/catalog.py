@@ -1,7 +1,7 @@
 """Extractors by name."""
 
+from copy import deepcopy
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import nn
 
 from baseline.config import Config
 from baseline.data.checkpoints import load_strictly, read_state
+from baseline.data.weights import existing
 from baseline.devices import faces_per_chunk
 from baseline.errors import BaselineError
 from baseline.extraction.embedder import Embedder
@@ -18,7 +19,12 @@ from baseline.plugins import Builder, Found, Request, find, user_code
 BUILTIN = {
     "se-vgg2": "baseline.extraction.se_vgg2:builder",
     "lbphs": "baseline.extraction.lbphs:builder",
+    "magface": "baseline.extraction.magface:builder",
+    "facenet": "baseline.extraction.facenet:builder",
+    "timm": "baseline.extraction.timm:builder",
+    ".onnx": "baseline.extraction.onnx:builder",
 }
+TAKE_NO_ARGUMENT = ("se-vgg2", "lbphs", "magface", "facenet")
 
 
 def find_extractor(wanted: Any) -> Found:
@@ -29,7 +35,10 @@ def load_extractor(found: Found, config: Config, device: torch.device) -> Embedd
     model, named = found.plugin, config.extractor.weights
     with user_code(f"building the extractor {found.name}"):
         if isinstance(model, Builder):
-            weights = model.weights.locate(named) if model.weights else None
+            if found.argument and found.name.partition(":")[0] in TAKE_NO_ARGUMENT:
+                raise BaselineError(f"{found.name}: this extractor takes nothing after the colon; use --weights FILE")
+            weights = existing(named) if named and model.reads_weights else None
+            weights = model.weights.locate(named) if model.weights else weights
             model, named = model.build(Request(config, device, found.argument, weights)), None if weights else named
         elif isinstance(model, type):
             model = model()
@@ -42,8 +51,7 @@ def load_extractor(found: Found, config: Config, device: torch.device) -> Embedd
     if named is not None:
         if not isinstance(model.model, nn.Module) or model.version:
             raise BaselineError(f"{found.name} takes no weights file; leave --weights out")
-        if not Path(named).is_file():
-            raise BaselineError(f"the weights file {named} does not exist")
-        load_strictly(model.model, read_state(Path(named)), Path(named))
+        model = replace(model, model=deepcopy(model.model))  # the caller's network keeps its own weights
+        load_strictly(model.model, read_state(existing(named)), existing(named))
     chunk = config.compute.faces or faces_per_chunk(device)
     return Embedder(replace(model, name=found.name), device, config.exact, chunk, found.source)

@@ -15,7 +15,7 @@ from baseline.imaging.sampling import fixed_point, resize_8bit, taps, warp
 
 
 class Crop(Protocol):
-    """Its `repr` must show its settings, since it is stored with the features."""
+    """Its `repr`, if it has one of its own, must show its settings, since it is stored with the features."""
 
     def __call__(self, frames: Frames, faces: Faces) -> Tensor: ...
 
@@ -110,7 +110,8 @@ def _central_224(size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sides(size: int | tuple[int, int]) -> tuple[int, int]:
-    return (size, size) if isinstance(size, int) else size
+    width, height = np.broadcast_to(size, 2).tolist()
+    return width, height
 
 
 def _sample(

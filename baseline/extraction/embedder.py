@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -14,9 +15,11 @@ from baseline.data.faces import Faces
 from baseline.data.files import digest
 from baseline.devices import half_precision, in_chunks
 from baseline.errors import BaselineError
+from baseline.extraction.crops import Crop
 from baseline.extraction.extractor import Extractor, unit_length
+from baseline.fingerprints import fingerprint
 from baseline.imaging.frames import Frames
-from baseline.plugins import fingerprint, user_code
+from baseline.plugins import one_thread, user_code
 from baseline.samples import portraits
 
 log = logging.getLogger(__name__)
@@ -35,15 +38,19 @@ class Embedder:
         self._models = {torch.float32: self._placed(torch.float32)}
         self.precision = torch.float32
         half = half_precision(device) if extractor.half and not exact else None
-        crops = self._sample_crops()
-        reference = self.embed(crops if half or not extractor.version else crops[:2])
+        held = extractor.version or fingerprint([self._models[torch.float32], extractor.crop])
+        with nullcontext() if extractor.version else one_thread():
+            crops = self._sample_crops()
+            reference = self.embed(crops if half or not extractor.version else crops[:2])
+            if not extractor.version:
+                self._check_repeatable(crops, reference)
         self.dimensions = reference.shape[1]
         if half is not None:
             self._try_precision(half, crops, reference)
         self.settings = {
-            # The output on the samples shows changes that the code does not, such as weights loaded from a file.
-            "model": extractor.version or digest(source, fingerprint(extractor.model), reference),
-            "crop": repr(extractor.crop),
+            # The output on the samples shows changes that the code does not, such as weights inside a library.
+            "model": f"{held} {source}".strip() if extractor.version else digest(source, held, reference),
+            "crop": _describe(extractor.crop),
             "pixels": repr(extractor.pixels),
             "normalize": extractor.normalize,
             "precision": str(self.precision).removeprefix("torch."),
@@ -77,6 +84,10 @@ class Embedder:
             with user_code(f"the extractor {self.name}", self.extractor.thread_safe):
                 output = self._models[precision](batch)
                 output = output[0] if isinstance(output, tuple) else output
+                if output is None or isinstance(output, dict):
+                    raise BaselineError(f"{self.name} gave {type(output).__name__}; it must give faces x values")
+                if isinstance(output, list) and output and isinstance(output[0], Tensor):
+                    output = torch.stack(output)
                 output = output.float().clone() if isinstance(output, Tensor) else torch.tensor(np.float32(output))
             if output.ndim < 2 or len(output) != len(batch) or not 0 < output.shape[1] == output[0].numel():
                 raise BaselineError(
@@ -95,7 +106,16 @@ class Embedder:
         images = portraits()[:4, 0]
         boxes, landmarks = (np.array([shape] * len(images), np.float32) for shape in (SAMPLE_BOX, SAMPLE_LANDMARKS))
         faces = Faces(np.arange(len(images)), boxes, np.ones(len(images), np.float32), landmarks)
-        return self.extractor.crop(Frames.of(list(images), self.device), faces)
+        with user_code(f"the crop of {self.name}"):
+            return self.extractor.crop(Frames.of(list(images), self.device), faces)
+
+    def _check_repeatable(self, crops: Tensor, reference: np.ndarray) -> None:
+        """A function can hide a network in training mode, whose dropout and batch statistics spoil the features."""
+        again = self.embed(crops[:2])
+        if again.shape != reference[:2].shape or np.abs(again - reference[:2]).max() > 0.05 * np.abs(reference).max():
+            raise BaselineError(
+                f"{self.name} gives the same face other features in another batch; call .eval() on its network"
+            )
 
     def _try_precision(self, half: torch.dtype, crops: Tensor, reference: np.ndarray) -> None:
         self._models[half] = self._placed(half)
@@ -107,3 +127,8 @@ class Embedder:
         else:
             log.info("%s runs in float32: in half precision its features have a cosine of %.4f", self.name, cosine)
             del self._models[half]
+
+
+def _describe(crop: Crop) -> str:
+    """A default `repr` holds an address, which differs from run to run."""
+    return fingerprint(crop) if " at 0x" in repr(crop) else repr(crop)

@@ -22,6 +22,13 @@ class Pixels:
     def __post_init__(self) -> None:
         if self.channels not in ("RGB", "BGR"):
             raise BaselineError(f'channels must be "RGB" or "BGR", not {self.channels!r}')
+        for name in ("mean", "std"):  # as plain floats, since the `repr` is stored with the features
+            values = np.asarray(getattr(self, name), float).ravel().tolist()
+            if len(values) not in (1, 3):
+                raise BaselineError(f"{name} must be one number, or one for each of the three channels")
+            object.__setattr__(self, name, values[0] if len(values) == 1 else tuple(values))
+        if 0 < np.max(self.mean) < 1 and np.max(self.std) < 1:
+            raise BaselineError("mean and std refer to pixels from 0 to 255; multiply these by 255")
 
     def __call__(self, rgb: Tensor) -> Tensor:
         mean, std = (rgb.new_tensor(value).view(-1, 1, 1) for value in (self.mean, self.std))
@@ -56,6 +63,7 @@ class Extractor:
 
 PRESETS = {
     "arcface": (AlignedCrop(112), Pixels("RGB", 127.5, 127.5)),
+    "arcface-mxnet": (AlignedCrop(112), Pixels("RGB")),  # old exports, which scale the pixels themselves
     "adaface": (AlignedCrop(112), Pixels("BGR", 127.5, 127.5)),
     "magface": (AlignedCrop(112), Pixels("BGR", 0.0, 255.0)),
     "sface": (AlignedCrop(112), Pixels("RGB")),
@@ -64,6 +72,7 @@ PRESETS = {
 
 def preset(name: str | None, model: str) -> tuple[Crop, Pixels]:
     """The input format of a family of models. It is never guessed."""
+    name = name and name.lower()
     if name not in PRESETS:
         cause = f"{model} does not declare its input format" if name is None else f"there is no preset {name}"
         raise BaselineError(

@@ -1,0 +1,91 @@
+"""YuNet, through OpenCV. It knows faces of 10 to 300 pixels, so it searches a short pyramid."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from baseline.config import DetectorConfig
+from baseline.data.checkpoints import unusable
+from baseline.data.faces import Faces
+from baseline.data.files import checksum
+from baseline.data.weights import Weights
+from baseline.detection.detector import Detector
+from baseline.detection.outside import as_given
+from baseline.detection.pyramid import MAX_LEVEL_PIXELS
+from baseline.errors import ImageError
+from baseline.imaging.frames import Frames
+from baseline.opencv import cv2
+from baseline.plugins import Builder, Request
+
+SMALLEST, LARGEST = 20, 300  # pixels: `min_face` on the first level, and the largest face that a level is trusted with
+LEVEL_STEP, OVERLAP = 4, 0.3
+WEIGHTS = Weights(
+    "yunet",
+    ("face_detection_yunet_2023mar.onnx",),
+    publisher="https://github.com/opencv/opencv_zoo",
+    url="https://github.com/opencv/opencv_zoo/raw/main/models/face_detection_yunet/face_detection_yunet_2023mar.onnx",
+    sha256="8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+    option="--detector FILE.onnx",
+)
+
+
+class YuNet:
+    """Of the config's thresholds, the last one applies."""
+
+    def __init__(self, path: Path, config: DetectorConfig) -> None:
+        self.path, self.min_face, self.threshold = path, config.min_face, config.thresholds[-1]
+        self._lane = threading.local()  # OpenCV's detector holds one image at a time
+        try:
+            self._search(np.zeros((64, 64, 3), np.uint8))
+        except cv2.error:
+            cause = "it is cut off or not YuNet; other detectors are plug-ins (docs/plugins.md)"
+            raise unusable(path, cause) from None
+
+    def __call__(self, frames: Frames) -> Faces:
+        return Faces.join([self._faces(frames, number) for number in range(len(frames))])
+
+    def _faces(self, frames: Frames, number: int) -> Faces:
+        height, width = frames.sizes[number]
+        least = self.min_face * min(height, width) if self.min_face < 1 else self.min_face
+        step = max(int(least // SMALLEST), 1)  # whole, since OpenCV averages whole blocks much faster
+        if min(height, width) < max(least, SMALLEST / 2):
+            return Faces.none()
+        if height * width > MAX_LEVEL_PIXELS * step**2:
+            raise ImageError(f"{width} x {height} is too large for YuNet at this min_face; raise it")
+        # With each pixel's spare byte the image is contiguous, so OpenCV need not copy it.
+        padded = frames.image(number).as_strided((height, width, 4), (4 * width, 4, 1)).cpu().numpy()
+        level, found = cv2.cvtColor(_reduced(padded, step), cv2.COLOR_RGBA2BGR), []
+        while True:
+            found.append(self._search(level) * [*[step] * 14, 1])
+            if min(level.shape[:2]) <= LARGEST:
+                break
+            level, step = _reduced(level, LEVEL_STEP), step * LEVEL_STEP
+        rows = np.concatenate(found).astype(np.float32)
+        rows = rows[np.isfinite(rows).all(1) & (rows[:, 2:4] > 0).all(1)]
+        rows = rows[np.array(cv2.dnn.NMSBoxes(rows[:, :4].tolist(), rows[:, 14].tolist(), 0, OVERLAP), int)]
+        return as_given(rows[:, :4], rows[:, 14], rows[:, 4:14].reshape(-1, 5, 2))
+
+    def _search(self, bgr: np.ndarray) -> np.ndarray:
+        """Rows of box, five points and score."""
+        if not hasattr(self._lane, "network"):
+            self._lane.network = cv2.FaceDetectorYN.create(str(self.path), "", (64, 64), self.threshold, OVERLAP)
+        network: Any = self._lane.network
+        network.setInputSize(bgr.shape[1::-1])
+        rows = network.detect(bgr)[1]
+        return np.zeros((0, 15)) if rows is None else rows
+
+
+def _reduced(image: np.ndarray, step: int) -> np.ndarray:
+    height, width = image.shape[0] // step, image.shape[1] // step
+    return cv2.resize(image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def build(request: Request) -> Detector:
+    model = YuNet(request.weights or WEIGHTS.locate(), request.config.detector)
+    version = f"yunet sha256:{checksum(model.path)} threshold={model.threshold} min_face={model.min_face}"
+    return Detector(batched=model, thread_safe=True, version=version)
+
+
+builder = Builder(build, WEIGHTS)

@@ -1,0 +1,28 @@
+"""facenet-pytorch's InceptionResnetV1."""
+
+from facenet_pytorch import InceptionResnetV1
+
+from baseline.data.checkpoints import load_strictly, read_state
+from baseline.data.files import checksum
+from baseline.data.weights import Weights
+from baseline.extraction.crops import BoxCrop
+from baseline.extraction.extractor import Extractor, Pixels
+from baseline.plugins import Builder, Request
+
+WEIGHTS = Weights(
+    "facenet",
+    ("20180402-114759-vggface2.pt",),
+    publisher="https://github.com/timesler/facenet-pytorch",
+    url="https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/20180402-114759-vggface2.pt",
+    sha256="281cebca8662831adb987a874bdcb36e73f5b1c6dc5ee5878f305e985625d99b",
+)
+
+
+def build(request: Request) -> Extractor:
+    path, network = request.weights or WEIGHTS.locate(), InceptionResnetV1()
+    load_strictly(network, {key: value for key, value in read_state(path).items() if "logits." not in key}, path)
+    crop, pixels, version = BoxCrop(160, stretch=True), Pixels("RGB", 127.5, 128), f"facenet sha256:{checksum(path)}"
+    return Extractor(network, crop, pixels, half=True, thread_safe=True, version=version)
+
+
+builder = Builder(build, WEIGHTS)

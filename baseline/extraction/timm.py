@@ -1,0 +1,31 @@
+"""Any backbone of timm, with the input size, mean and deviation that its weights declare."""
+
+import numpy as np
+
+from baseline.data.checkpoints import load_strictly, read_state
+from baseline.errors import BaselineError, require
+from baseline.extraction.crops import BoxCrop
+from baseline.extraction.extractor import Extractor, Pixels
+from baseline.fingerprints import weights_digest
+from baseline.plugins import Builder, Request
+
+MARGIN = 0.3  # as for SE-VGG2
+
+
+def build(request: Request) -> Extractor:
+    timm, name = require("timm", "timm"), request.argument
+    if not name:
+        raise BaselineError("name one of timm's models, as in timm:resnet18.a1_in1k")
+    network = timm.create_model(name, pretrained=request.weights is None, num_classes=0)
+    if request.weights:
+        heads = tuple(f"{head}." for head in np.atleast_1d(network.pretrained_cfg.get("classifier") or ()))
+        state = {key: value for key, value in read_state(request.weights).items() if not key.startswith(heads)}
+        load_strictly(network, state, request.weights)
+    wanted = timm.data.resolve_model_data_config(network)
+    _, height, width = wanted["input_size"]
+    pixels = Pixels("RGB", *(tuple(255 * value for value in wanted[key]) for key in ("mean", "std")))
+    version = f"timm {name} {weights_digest(network)}"
+    return Extractor(network, BoxCrop((width, height), MARGIN), pixels, half=True, thread_safe=True, version=version)
+
+
+builder = Builder(build, reads_weights=True)

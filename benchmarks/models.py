@@ -1,0 +1,92 @@
+"""The figures of docs/models.md. Speed is CPU time on one thread, which a busy machine hardly changes.
+
+python benchmarks/models.py accuracy DATA EXTRACTOR... [--detector NAME]
+python benchmarks/models.py speed EXTRACTOR...         each as for `baseline compare`, or untrained:magface|facenet
+python benchmarks/models.py detectors DATA DETECTOR... [-c CONFIG]
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+import torch
+from facenet_pytorch import InceptionResnetV1
+
+import baseline
+from baseline.cli.models import system_for
+from baseline.evaluation.tables import format_table
+from baseline.extraction.magface import IResNet100
+from baseline.imaging.frames import Frames
+from baseline.opencv import cv2
+from baseline.samples import compose, portraits
+
+FACES = 16
+UNTRAINED = {
+    "magface": lambda: IResNet100().state_dict(prefix="features.module."),
+    "facenet": lambda: InceptionResnetV1().state_dict(),
+}
+
+
+@click.group()
+def main():
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+
+
+@main.command()
+@click.argument("data")
+@click.argument("extractors", nargs=-1)
+@click.option("--detector")
+def accuracy(data, extractors, detector):
+    """Known faces identified at 0, 2 and 10 false identifications."""
+    systems = (system_for(entry, {"detector": detector}) for entry in extractors)
+    curves = baseline.compare(data, systems).curves.values()
+    rows = [[curve.label, curve.total, *(curve.at(false).correct for false in (0, 2, 10))] for curve in curves]
+    print(format_table([["extractor", "known", "0 false", "2 false", "10 false"], *rows]))
+
+
+@main.command()
+@click.argument("extractors", nargs=-1)
+def speed(extractors):
+    """Cropping and embedding, per face."""
+    scene, _ = compose(list(portraits()[:4, 0]), (960, 540), (1.3, 2.1), np.random.default_rng(0))
+    frames = Frames.of([scene], torch.device("cpu"))
+    faces = baseline.Pipeline(device="cpu").detect(scene)[np.arange(FACES) % 4]
+    for entry in extractors:
+        with tempfile.TemporaryDirectory() as folder:
+            if (name := entry.removeprefix("untrained:")) != entry:
+                torch.save(UNTRAINED[name](), Path(folder, "weights.pt"))
+                name += f",weights={folder}/weights.pt"
+            extractor = system_for(name, {"device": "cpu"}).extractor
+        extractor(frames, faces[:8])
+        start = time.process_time()
+        extractor(frames, faces)
+        taken = (time.process_time() - start) / FACES
+        print(f"{entry}: {1000 * taken:.1f} ms per face in {extractor.settings['precision']}", flush=True)
+
+
+@main.command()
+@click.argument("data")
+@click.argument("names", nargs=-1)
+@click.option("-c", "--config", default="default")
+@click.option("--limit", type=int)
+def detectors(data, names, config, limit):
+    """Faces found at 10 and 100 false alarms, and the time per image with decoding and storing."""
+    images = baseline.Protocol(data).validation.first(limit)
+    for name in names:
+        with tempfile.TemporaryDirectory() as folder:
+            system = baseline.Pipeline(config, detector=name, extractor="lbphs", device="cpu", work=folder)
+            system.detect(portraits()[0, 0])
+            start = time.process_time()
+            file = baseline.detect(data, system, limit=limit, results=folder).files["detections"]
+            taken = (time.process_time() - start) / len(images)
+            (curve,) = baseline.evaluate("detection", images, file)
+        found = " and ".join(str(curve.at(false).correct) for false in (10, 100))
+        print(f"{name}: {found} of {curve.total} faces, {1000 * taken:.0f} ms per image", flush=True)
+
+
+if __name__ == "__main__":
+    main()
