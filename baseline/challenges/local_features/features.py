@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
 
-import cv2
 import numpy as np
 
 from baseline.challenges.local_features import sift
 from baseline.challenges.local_features.feature_file import MAX_DIMENSIONS
 from baseline.errors import BaselineError
+from baseline.opencv import cv2
 from baseline.plugins import find, user_code
 
 DETECTORS = {"sift": f"{sift.__name__}:blobs", "dense": f"{sift.__name__}:grid"}
