@@ -177,7 +177,7 @@ def test_ages_have_a_tolerance_and_the_later_label_wins(evaluate):
 def test_tcoe_by_its_definition(sightings):
     image, ids = np.array(sightings, int).reshape(-1, 2).T
     boxes, zero = np.full((len(ids), 4), -2.0), np.zeros(1, int)
-    truth = Annotated(zero + 20, np.array([BODY]), np.array([FACE]), zero, zero, zero, zero == 0, zero, zero)
+    truth = Annotated(zero + 20, zero, np.array([BODY]), np.array([FACE]), zero, zero, zero == 0, zero, zero)
     result = measure(truth, Estimates(Path(), np.ones(340), People(image, boxes, boxes, ids, ids * 0, ids * 0)), None)
     errors = [abs(len(set(ids[(t - 300 <= image) & (image < t)])) - (t <= 320)) for t in range(300, 341)]
     assert result["count"]["tcoe"]["10"] == pytest.approx(np.mean(errors))
@@ -268,12 +268,12 @@ def test_plug_ins(cli):
     assert people.face.tolist() == [[26, 36, 106, 128], [196, 36, 276, 128]]
 
 
-def network(path, shape, *outputs):
+def network(path, shape, *outputs, first_node=""):
     """Each output is its offsets plus its slopes times the mean of the input's first channel."""
     helper, axis = onnx.helper, shape.index(3)
     constants, ends = {"zero": np.int64(0)}, []
     nodes = [
-        helper.make_node("Gather", ["x", "zero"], ["first"], axis=axis),
+        helper.make_node("Gather", ["x", "zero"], ["first"], first_node, axis=axis),
         helper.make_node("ReduceMean", ["first"], ["mean"], keepdims=0),
     ]
     for n, (offsets, slopes) in enumerate(outputs):
@@ -296,15 +296,16 @@ PRESETS = {
     "dex": ([1, 3, 224, 224], [[(BINS[0], (BINS[100] - BINS[0]) / 100)], [([1, 0], [0, 0])]], 51),
     "deepface": ([1, 224, 224, 3], [[(BINS[0], BINS[100] - BINS[0])], [([1, 0], [0, 0])]], 20),
     "openvino": ([1, 3, 62, 62], [[([1, 0], [0, 0]), ([0], [0.01])]], 51),
-    "insightface": ([1, 3, 96, 96], [[([1, 0, 0], [0, 0, 0.002])]], 40),
-    "insightface-scaled": ([1, 3, 64, 64], [[([1, 0, 0], [0, 0, 1])]], 100 * (200 - 127.5) / 128),
+    "insightface bn_data": ([1, 3, 96, 96], [[([1, 0, 0], [0, 0, 0.002])]], 40),
+    "insightface": ([1, 3, 64, 64], [[([1, 0, 0], [0, 0, 1])]], 100 * (200 - 127.5) / 128),
 }
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_age_and_gender_contracts(cli, preset):
     shape, files, age = PRESETS[preset]
-    models = [network(f"{n}.onnx", shape, *outputs) for n, outputs in enumerate(files)]
+    preset, _, node = preset.partition(" ")
+    models = [network(f"{n}.onnx", shape, *outputs, first_node=node) for n, outputs in enumerate(files)]
     Path("mine.py").write_text("def face(rgb): return [[120, 80, 40, 40]], [1]")
     options = "--detector", "mine.py:face", "--age-gender", *models, "--age-gender-preset"
     people = watch(cli, [np.full((200, 320, 3), (200, 120, 51), np.uint8)] * 2, *options, preset).people

@@ -38,7 +38,7 @@ archive = click.option("--zip", "archive", type=PATH, help="Also pack the estima
 @click.option(
     "--age-gender", cls=Many, type=FILE, metavar="ONNX...", help="One model, or one for age and one for gender."
 )
-@click.option("--age-gender-preset", help="facelib, dex, deepface, openvino, insightface or insightface-scaled.")
+@click.option("--age-gender-preset", help="facelib, dex, deepface, openvino or insightface.")
 @options.results
 @options.device
 def audience(

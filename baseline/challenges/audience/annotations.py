@@ -33,11 +33,11 @@ CHOICES = {
 class Annotated(Rows):
     """One row for each person in each frame (`image`). A missing box is NaN, and another missing value is ABSENT."""
 
+    identities: np.ndarray
     person: np.ndarray  # N x 4 corners
     face: np.ndarray
     person_occlusion: np.ndarray
     face_occlusion: np.ndarray
-    identities: np.ndarray
     ots: np.ndarray
     age_classes: np.ndarray
     genders: np.ndarray
@@ -81,8 +81,8 @@ def read_annotations(path: Path) -> Annotated:
     rows = [row for group, parts in groups.items() for row in _people(group, parts["person"], parts["face"], step)]
     if not rows:
         raise BaselineError(f"{path} has no box in a track labelled person or face")
-    frames, person, face, *occlusions, names, ots, ages, genders = map(np.array, zip(*rows, strict=True))
-    return Annotated(frames, person / step, face / step, *occlusions, _identities(names, frames), ots, ages, genders)
+    frames, names, person, face, *attributes = map(np.array, zip(*rows, strict=True))
+    return Annotated(frames, _identities(names, frames), person / step, face / step, *attributes)
 
 
 def _read_groups(path: Path) -> tuple[dict[str, dict[str, dict[int, Mark]]], str]:
@@ -154,7 +154,7 @@ def _people(group: str, persons: dict[int, Mark], faces: dict[int, Mark], step: 
         who = persons[seen[np.abs(seen - frame).argmin()]] if persons and body is NO_MARK else body
         occlusions = body.occlusion, who.occlusion if face.occlusion == ABSENT else face.occlusion
         name = who.name or f"group {group}"
-        yield frame // step, body.corners, face.corners, *occlusions, name, who.ots, who.age_class, who.gender
+        yield frame // step, name, body.corners, face.corners, *occlusions, who.ots, who.age_class, who.gender
 
 
 def _identities(names: np.ndarray, frames: np.ndarray) -> np.ndarray:

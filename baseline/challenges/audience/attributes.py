@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 from scipy.special import softmax
 
 from baseline.data.faces import Faces
-from baseline.errors import BaselineError, require
+from baseline.errors import BaselineError
 from baseline.extraction.crops import BoxCrop
 from baseline.extraction.extractor import Pixels
+from baseline.extraction.onnx import OnnxModel
 from baseline.imaging.frames import Frames
 from baseline.plugins import user_code
 
 OLDEST = 150
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,7 @@ CONTRACTS = {
     "dex": Contract(224, Pixels("BGR"), ((101,), (2,)), _binned),
     "deepface": Contract(224, Pixels("BGR", 0.0, 255.0), ((101,), (2,)), _binned),
     "openvino": Contract(62, Pixels("BGR"), ((1, 2),), lambda age, gender: (100 * age[0], gender[0] - gender[1])),
-    "insightface": Contract(None, Pixels("RGB"), ((3,),), _insightface, margin=0.5),
-    "insightface-scaled": Contract(None, Pixels("RGB", 127.5, 128.0), ((3,),), _insightface, margin=0.5),
+    "insightface": Contract(None, Pixels("RGB", 127.5, 128.0), ((3,),), _insightface, margin=0.5),
 }
 
 
@@ -63,11 +65,14 @@ class AgeGender:
         side = self.contract.side or self.networks[0].side
         if side is None or any(network.side not in (None, side) for network in self.networks):
             raise BaselineError(f"the preset {preset} needs a model whose input has {side or 'a fixed number of'} rows")
+        self.pixels = (
+            Pixels("RGB") if preset == "insightface" and self.networks[0].scales_pixels else self.contract.pixels
+        )
         self.crop = BoxCrop(side, self.contract.margin, stretch=not self.contract.margin)
         self._outputs(np.zeros((3, side, side), np.float32))  # a misfit shows before the first face does
 
     def __call__(self, frames: Frames, faces: Faces) -> np.ndarray:
-        crops = self.contract.pixels(self.crop(frames, faces)).cpu().numpy()
+        crops = self.pixels(self.crop(frames, faces)).cpu().numpy()
         values = np.array([self.contract.read(*self._outputs(crop)) for crop in crops], float)
         if not (np.abs(values) < [OLDEST, np.inf]).all():
             raise BaselineError(f"the model gave NaN or an age over {OLDEST}; is {self.preset} the right preset?")
@@ -76,7 +81,7 @@ class AgeGender:
     def _outputs(self, crop: np.ndarray) -> list[np.ndarray]:
         outputs = []
         for network, expected in zip(self.networks, self.contract.outputs, strict=True):
-            own = sorted(network(crop), key=len)
+            own = sorted(network.outputs(crop), key=len)
             if (lengths := tuple(map(len, own))) != expected:
                 raise BaselineError(
                     f"{network.path} gives {list(lengths)} values; the preset {self.preset} needs {list(expected)}"
@@ -85,21 +90,18 @@ class AgeGender:
         return outputs
 
 
-class _Network:
-    """Takes one face at a time, since many exports fix their batch size."""
+class _Network(OnnxModel):
+    """Gives all outputs, where an extractor has one, for a single face on the CPU."""
 
     def __init__(self, path: Path) -> None:
-        runtime = require("onnxruntime", "onnx")
-        options = runtime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the detector needs the cores
+        super().__init__(path)
+        # InsightFace's age models may also scale their pixels in a batch normalisation of this name.
+        self.scales_pixels = self.scales_pixels or b"bn_data" in path.read_bytes()
         with user_code(f"loading {path}"):
-            self.session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-            self.path, self.input = path, self.session.get_inputs()[0]
+            self.input = self._session(CPU).get_inputs()[0]
             self.side = self.input.shape[2] if isinstance(self.input.shape[2], int) else None
 
-    def __call__(self, crop: np.ndarray) -> list[np.ndarray]:
+    def outputs(self, crop: np.ndarray) -> list[np.ndarray]:
         crop = crop.transpose(1, 2, 0) if self.input.shape[-1] == 3 else crop  # Keras puts the channels last
         with user_code(f"running {self.path}"):
-            return [
-                np.ravel(part) for part in self.session.run(None, {self.input.name: np.ascontiguousarray(crop[None])})
-            ]
+            return list(map(np.ravel, self._session(CPU).run(None, {self.input.name: crop[None].copy()})))
