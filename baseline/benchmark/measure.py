@@ -1,0 +1,140 @@
+"""Timers. Whatever reports memory runs in a process of its own."""
+
+import multiprocessing
+import re
+import subprocess
+import sys
+import time
+import timeit
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import baseline
+from baseline.data.protocol import Protocol
+from baseline.data.store import Source
+from baseline.detection.mtcnn import Mtcnn
+from baseline.devices import choose_device
+from baseline.errors import BaselineError
+from baseline.imaging.decoder import decode, each_file
+from baseline.imaging.reader import read_bytes
+from baseline.stages.lanes import in_lanes
+from baseline.stages.system import System
+
+Figures = dict[str, float]
+
+
+def isolated(job: Callable[..., Figures], *args: Any) -> Figures:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_memory, job, *args).result()
+
+
+def command_seconds(*args: object, repeats: int = 1) -> float:
+    """The best wall time of a whole `baseline` command."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = subprocess.run([sys.executable, "-m", "baseline", *map(str, args)], capture_output=True, text=True)
+        times.append(time.perf_counter() - start)
+        if result.returncode:
+            raise BaselineError(result.stderr)
+    return min(times)
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """After one call to warm up. `work` must wait for its device."""
+    work()
+    return min(timeit.repeat(work, number=1, repeat=repeats))
+
+
+def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | None) -> Figures:
+    """The rate of a whole `run` or `detect`, outputs included, after a short one has loaded and warmed the models."""
+    if gpu_gib:
+        device = choose_device(settings["device"])
+        total = torch.cuda.get_device_properties(device).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(gpu_gib * 2**30 / total, 1), device)
+    system, images = System(**settings, force=True), Protocol(data).validation
+    call = partial(getattr(baseline, stage), data, system, results=system.work / "results")
+    call(limit=4 * system.batch_size)
+    start = time.perf_counter()
+    call()
+    frames = len(images) + (len(Protocol(data).training) if stage == "run" else 0)
+    figures = {"frames/s": frames / (time.perf_counter() - start)}
+    if system.device.type == "cuda":
+        figures["peak GPU memory, GiB"] = torch.cuda.max_memory_reserved(system.device) / 2**30
+        figures["GPU memory in use at the end, with CUDA's own, GiB"] = _used_gib(system.device)
+    return figures
+
+
+def decoding_limit(system: System, paths: list[Path]) -> float:
+    """Frames per second with nothing to do but read and decode."""
+
+    def work(batch: list[Path]) -> None:
+        files = each_file(read_bytes, batch, system.device)
+        decode([file for file in files if isinstance(file, bytes)], system.device, system.decoder)
+
+    batches = [paths[start : start + system.batch_size] for start in range(0, len(paths), system.batch_size)]
+    return len(paths) / best_seconds(lambda: list(in_lanes(work, batches, system.device)), repeats=1)
+
+
+@torch.inference_mode()
+def stage_milliseconds(system: System, paths: list[Path], embed: bool) -> Figures:
+    """Per frame, with one stage at a time. A run overlaps them, so it is faster than their sum."""
+    seconds: Figures = defaultdict(float)
+    cascade, count = Mtcnn(system.config.detector, system.device), 0
+
+    @contextmanager
+    def timing(stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        if system.device.type == "cuda":
+            torch.cuda.synchronize(system.device)
+        seconds[stage] += time.perf_counter() - start
+
+    for _ in ("warm-up", "timed"):
+        seconds.clear()
+        count = 0
+        for start in range(0, len(paths), system.batch_size):
+            with timing("read and digest"):
+                reads = each_file(Source.read, map(Source, paths[start : start + system.batch_size]), system.device)
+            with timing("decode"):
+                frames, _ = decode(
+                    [read[0] for read in reads if isinstance(read, tuple)], system.device, system.decoder
+                )
+            with timing("P-Net"):
+                boxes = cascade.propose(frames)
+            with timing("R-Net"):
+                boxes = cascade.refine(frames, boxes)
+            with timing("O-Net"):
+                faces = cascade.finish(frames, boxes)
+            if embed:
+                with timing("crops and features"):
+                    system.extractor(frames, faces)
+            count += len(faces)
+    return {f"{stage}, ms per frame": 1000 * total / len(paths) for stage, total in seconds.items()} | {
+        "faces per frame": count / len(paths)
+    }
+
+
+def scoring(data: Path, settings: dict[str, Any]) -> Figures:
+    start = time.perf_counter()
+    baseline.score(data, System(**settings), output=data / "scores.txt")
+    return {"seconds": time.perf_counter() - start}
+
+
+def _used_gib(device: torch.device) -> float:
+    free, total = torch.cuda.mem_get_info(device)
+    return (total - free) / 2**30
+
+
+def _with_memory(job: Callable[..., Figures], *args: Any) -> Figures:
+    figures, status = job(*args), Path("/proc/self/status")
+    # getrusage would include what the parent process held when it forked.
+    peak = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
+    return figures | ({"peak memory, GiB": int(peak[1]) / 2**20} if peak else {})

@@ -1,0 +1,54 @@
+"""What the fast paths change, against `--exact` on the same device, and what the device changes, against the CPU."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import baseline
+from baseline.benchmark.measure import Figures
+from baseline.data.faces import Faces
+from baseline.data.protocol import Protocol
+from baseline.evaluation.diff import diff
+from baseline.evaluation.overlap import iou, same_image_pairs
+from baseline.imaging.frames import Frames
+from baseline.stages.system import System
+
+KEPT = "share of boxes scored 0.9 or more that are kept at IoU 0.7"
+RATE = "change of the detection rate at one false alarm per image"
+COSINE = "lowest cosine to float32 on the same crop"
+ROWS = "share of the CPU's uccs-2018 rows reproduced"
+ALLOWED = {KEPT: (1, 1), RATE: (-0.01, 0.01), COSINE: (0.999, 1.001), ROWS: (0.99, 1)}
+
+
+def parity(data: Path, settings: dict[str, Any]) -> Figures:
+    fast, exact = System(**settings), System(**settings, exact=True)
+    images = Protocol(data).validation
+
+    def detections(system: System, name: str) -> Path:
+        return baseline.detect(data, system, output=system.work / f"{name}.txt").files["detections"]
+
+    files = [detections(fast, "fast"), detections(exact, "exact")]
+    ours, wanted = (baseline.read_scores(file).on(images.files) for file in files)
+    wanted = wanted[wanted.scores >= 0.9]
+    first, second = same_image_pairs(wanted.image, ours.image)
+    kept = np.unique(first[iou(wanted.boxes[first], ours.boxes[second]) >= 0.7])
+    rates = [curve.at(len(images)).rate for curve in baseline.evaluate("detection", data, files)]
+    cosines = []
+    for path in images.paths[:16]:
+        frames = Frames.of([baseline.read_image(path)], fast.device)
+        faces: Faces = exact.detector(frames)
+        cosines += (fast.extractor(frames, faces) * exact.extractor(frames, faces)).sum(1).tolist()
+    figures = {KEPT: len(kept) / max(len(wanted), 1), RATE: rates[0] - rates[1], COSINE: min(cosines, default=np.nan)}
+    if fast.device.type != "cpu":
+        # Each in a work folder of its own, or the second would reuse the first.
+        here, cpu = (
+            System("uccs-2018", device=device, work=fast.work / device.replace(":", ""))
+            for device in (str(fast.device), "cpu")
+        )
+        figures[ROWS] = diff(detections(here, "2018"), detections(cpu, "2018")).share
+    return figures
+
+
+def breaches(figures: Figures) -> list[str]:
+    return [name for name, value in figures.items() if not ALLOWED[name][0] <= value <= ALLOWED[name][1]]
