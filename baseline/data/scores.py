@@ -41,10 +41,11 @@ class ScoreFile:
     files: list[str]
     rows: Scores
     edition: int = 2018
+    columns: tuple[int, ...] = ()  # the subjects of a file that has one column for each
 
     def places(self, files: Sequence[str]) -> np.ndarray:
         """For each of this file's names, its place in `files`, or -1."""
-        numbers = {name: number for number, name in enumerate(files)}
+        numbers = {name.strip(): number for number, name in enumerate(files)}
         if self.edition == 2024:
             numbers = {name.removesuffix(".jpg"): number for name, number in numbers.items()} | numbers
         return np.array([numbers.get(name, numbers.get(tidy_name(name), -1)) for name in self.files], int)
@@ -60,17 +61,18 @@ def read_scores(path: str | Path, edition: int = 2018, keep: int = 10, faults: l
     table = Table(path, COLUMNS[edition], positional=True, faults=faults)
     numbers: dict[str, int] = {}
     parts = []
+    by_column = edition == 2024 or any(name.isdigit() or name in LANDMARKS for name in table.names)
+    headed = _headed_subjects(table) if by_column else {}
     for block in table.blocks():
         image = np.array([numbers.setdefault(name, len(numbers)) for name in block.text("FILE")], int)
         boxes, scores = block.numbers(*BOX), block.numbers("DETECTION_SCORE")[:, 0]
         block.refuse((boxes[:, 2:] < 0).any(1), "a box's width or height is negative")
         landmarks = block.numbers(*LANDMARKS).reshape(-1, 5, 2) if set(LANDMARKS) <= set(table.names) else None
-        by_column = any(name.isdigit() or name in LANDMARKS for name in table.names) or edition == 2024
-        pairs = _subject_columns(block, keep) if by_column else _pairs(block)
+        pairs = _subject_columns(block, headed, keep) if by_column else _pairs(block)
         parts.append(Scores(image, boxes, scores, *pairs, landmarks, block.lines))
     width = max(part.subjects.shape[1] for part in parts)
     rows = replace(Scores.join([_widen(part, width) for part in parts]), image=np.hstack([p.image for p in parts]))
-    return ScoreFile(Path(path), list(numbers), rows, edition)
+    return ScoreFile(Path(path), list(numbers), rows, edition, tuple(headed.values()))
 
 
 def _pairs(block: Block) -> tuple[np.ndarray, np.ndarray]:
@@ -89,13 +91,16 @@ def _pairs(block: Block) -> tuple[np.ndarray, np.ndarray]:
     return best_first(subjects, np.where(np.isnan(similarities), -np.inf, similarities), len(places))
 
 
-def _subject_columns(block: Block, keep: int) -> tuple[np.ndarray, np.ndarray]:
-    table = block.table
-    block.refuse_extra_cells()
-    # R and MATLAB put an X before a heading that starts with a digit.
+def _headed_subjects(table: Table) -> dict[int, int]:
+    """The subject of each column that has one. R and MATLAB put an X before a heading that starts with a digit."""
     headed = {at: int(name.lstrip("X")) for at, name in enumerate(table.names) if re.fullmatch(r"X?\d{1,15}", name)}
     if len(set(headed.values())) < len(headed):
         raise BaselineError(f"{table.path}, line {table.header_line}: two columns are for the same subject")
+    return headed
+
+
+def _subject_columns(block: Block, headed: dict[int, int], keep: int) -> tuple[np.ndarray, np.ndarray]:
+    block.refuse_extra_cells()
     similarities = block.numbers(*headed)
     return best_first(np.broadcast_to(np.array([*headed.values()], int), similarities.shape), similarities, keep)
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -181,10 +181,10 @@ class Block:
         if self.table.separator != ",":
             self._check_decimal_mark(cells, lines)
             cells = np.array([cell.replace(",", ".") for cell in cells], object)
-        try:
-            return cells.astype(float)
-        except ValueError:
-            return np.array([float(cell) if NUMBER.fullmatch(cell) and "," not in cell else np.nan for cell in cells])
+        with suppress(ValueError):
+            if "_" not in "".join(cells.tolist()):  # Python alone reads 1_0 as a number
+                return cells.astype(float)
+        return np.array([float(cell) if NUMBER.fullmatch(cell) and "," not in cell else np.nan for cell in cells])
 
     def _check_decimal_mark(self, cells: np.ndarray, lines: np.ndarray) -> None:
         """Refuses a number whose comma or point may separate thousands: 1,234 counts only beside a clear 0,5."""
