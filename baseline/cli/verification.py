@@ -72,4 +72,4 @@ def verification(plot: Path | None, roc_files: tuple[Path, ...], json_file: Path
     for roc, path in zip(rocs, roc_files, strict=False):
         write_roc(roc, path)
     if json_file:
-        write_json(json_file, {"results": [roc.as_json() for roc in rocs]})
+        write_json(json_file, {"format": 1, "results": [roc.as_json() for roc in rocs]})

@@ -1,17 +1,15 @@
 """The evaluator: from matrices and their masks or sigsets to ROCs."""
 
-import logging
 from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
-from baseline.challenges.verification.masks import Mask, check_shapes, choose_mask, read_mask
-from baseline.challenges.verification.matrices import Matrix, open_matrix
+from baseline.challenges.verification.masks import check_fit, choose_mask, read_mask
+from baseline.challenges.verification.matrices import open_matrix
 from baseline.challenges.verification.roc import Roc, measure
 from baseline.challenges.verification.sigsets import read_sigset
 from baseline.errors import BaselineError
 
-log = logging.getLogger(__name__)
 Paths = Sequence[str | Path]
 
 
@@ -37,7 +35,7 @@ def evaluate(
         chosen = choose_mask(mask, read_sigset(target), read_sigset(query)) if target else read_mask(mask)
         jobs.append((open_matrix(file), chosen))
     for scores, mask in jobs:
-        _check_lists(scores, mask, [other for _, other in jobs])
+        check_fit(scores.path, scores.shape, scores.lists, mask, [other for _, other in jobs])
     names = labels or _labels([Path(file) for file in files])
     return [measure(*job, name, fars, all_points) for job, name in zip(jobs, names, strict=True)]
 
@@ -46,24 +44,6 @@ def _each(option: str, paths: Paths, count: int) -> list[Any]:
     if len(paths) not in (0, 1, count):
         raise BaselineError(f"{option} needs one file, or one for each of the {count} matrices, not {len(paths)}")
     return list(paths) if len(paths) == count else [paths[0] if paths else None] * count
-
-
-def _check_lists(scores: Matrix, mask: Mask, masks: Sequence[Mask]) -> None:
-    """GBU's matrices are all square and of one size, so only their headers can show a mix-up."""
-    check_shapes(scores.path, scores.shape, mask)
-    ours, theirs = _stems(scores.lists), _stems(mask.lists)
-    if ours == theirs or not all(ours + theirs):
-        return
-    message = f"{scores.path} is for the lists {' and '.join(ours)}, but {mask.name} is for {' and '.join(theirs)}"
-    if ours == theirs[::-1]:
-        raise BaselineError(f"{message}; targets and queries are swapped")
-    if any(ours == _stems(other.lists) for other in masks):
-        raise BaselineError(f"{message}; give the masks or sigsets in the order of the matrices")
-    log.warning("%s", message)  # the names are free text, so they prove nothing more
-
-
-def _stems(names: Sequence[str]) -> list[str]:
-    return [PureWindowsPath(name.strip()).name.lower().removesuffix(".gz").removesuffix(".xml") for name in names]
 
 
 def _labels(files: Sequence[Path]) -> list[str]:

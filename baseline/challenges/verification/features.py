@@ -1,6 +1,5 @@
 """From a sigset to one vector per signature. Nothing here looks at one listed image while working on another."""
 
-import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +20,6 @@ from baseline.plugins import user_code
 from baseline.stages.process import process
 from baseline.stages.system import System
 
-log = logging.getLogger(__name__)
 NOTRE_DAME = re.compile(r"nd\d+s(\d+)", re.IGNORECASE)  # nd1S02463 and nd2S02463 are one person
 NEARLY = 0.05  # of the best detection score
 
@@ -110,7 +108,7 @@ def check_separate(training: Listed, lists: Sequence[Listed]) -> None:
     """Refuses a training set that shares a subject or an image with the lists, even as a renamed copy."""
     for listed in lists:
         people = set(map(_person, listed.sigset.subjects))
-        shared = {
+        shared: dict[str, Sequence[object]] = {
             "subjects": [name for name in dict.fromkeys(training.sigset.subjects) if _person(name) in people],
             "images": _copies(list(training.images), list(listed.images)),
         }

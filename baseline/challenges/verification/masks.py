@@ -1,13 +1,14 @@
 """Masks: which pairs are matches, which are non-matches, and which do not count."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from baseline.challenges.verification.matrices import check_size, open_matrix, row_blocks, write_matrix
+from baseline.challenges.verification.names import bare_name
 from baseline.challenges.verification.sigsets import Sigset
 from baseline.errors import BaselineError
 
@@ -76,7 +77,7 @@ def choose_mask(path: str | Path | None, targets: Sigset, queries: Sigset) -> Ma
     if path is None:
         return by_name
     mask = read_mask(path)
-    check_shapes(mask.name, mask.shape, by_name)
+    check_fit(by_name.name, by_name.shape, by_name.lists, mask)
     matches, contrary = mask.count()[0], 0
     for ours, theirs in zip(by_name.blocks(), mask.blocks(), strict=True):
         contrary += int(np.count_nonzero((ours ^ theirs) == (MATCH ^ NON_MATCH)))
@@ -88,10 +89,26 @@ def choose_mask(path: str | Path | None, targets: Sigset, queries: Sigset) -> Ma
     return mask
 
 
-def check_shapes(name: object, shape: tuple[int, int], mask: Mask) -> None:
+def check_fit(
+    name: object, shape: tuple[int, int], lists: Sequence[str], mask: Mask, others: Sequence[Mask] = ()
+) -> None:
+    """GBU's matrices are all square and of one size, so only the lists' names can show a mix-up."""
     if shape != mask.shape:
         hint = "; one of them is transposed, or the lists are swapped" if shape == mask.shape[::-1] else ""
         raise BaselineError(
             f"{name} has {shape[0]} queries x {shape[1]} targets, "
             f"but {mask.name} has {mask.shape[0]} x {mask.shape[1]}{hint}"
         )
+    ours, theirs = _stems(lists), _stems(mask.lists)
+    if ours == theirs or not all(ours + theirs):
+        return
+    message = f"{name} is for the lists {' and '.join(ours)}, but {mask.name} is for {' and '.join(theirs)}"
+    if ours == theirs[::-1]:
+        raise BaselineError(f"{message}; targets and queries are swapped")
+    if any(ours == _stems(other.lists) for other in others):
+        raise BaselineError(f"{message}; give the masks or sigsets in the order of the matrices")
+    log.warning("%s", message)  # the names are free text, so they prove nothing more
+
+
+def _stems(names: Sequence[str]) -> list[str]:
+    return [bare_name(name).lower() for name in names]

@@ -1,13 +1,21 @@
 """Pairing listed file names with those on disk or in a table, whose folders and extensions often differ."""
 
+import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from baseline.errors import BaselineError
 
+log = logging.getLogger(__name__)
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".webp", ".gif", ".jp2", ".avif"}
 DEEPEST = 6  # folders that are compared
+
+
+def bare_name(path: str | Path) -> str:
+    """A sigset's or config's name, without folders and extensions."""
+    return re.sub(r"(?i)(\.xml|\.toml)?(\.gz)?$", "", PureWindowsPath(str(path).strip()).name)
 
 
 def pair_names(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
@@ -28,8 +36,10 @@ def locate(root: Path, files: Iterable[str]) -> dict[str, Path]:
         raise BaselineError(f"the image folder {root} does not exist")
     paths = {file: root / file for file in files}
     if lost := {file for file, path in paths.items() if not os.path.isfile(path)}:
-        moved = pair_names(paths, _images_under(root))
-        paths |= {file: root / moved[file] for file in lost if file in moved}
+        pairs = pair_names(paths, _images_under(root))
+        if moved := {file: root / pairs[file] for file in sorted(lost & pairs.keys())}:
+            log.info("%d images were found by their stem, such as %s in %s", len(moved), *next(iter(moved.items())))
+        paths |= moved
     return paths
 
 

@@ -30,7 +30,8 @@ def roc_table(rocs: Sequence[Roc]) -> str:
 def plot_rocs(rocs: Sequence[Roc], path: str | Path) -> None:
     """Steps, since the verification rate is never interpolated."""
     low = min(max(0.5 / max(roc.non_matches for roc in rocs), LOWEST_FAR), 5e-4)
-    with plotting(path, "ROC", "False accept rate", "Verification rate", "lower right") as axes:
+    legend = "upper left" if max(roc.at_far[0.01].vr for roc in rocs) < 0.7 else "lower right"
+    with plotting(path, "ROC", "False accept rate", "Verification rate", legend) as axes:
         for roc in rocs:
             rises = np.append(np.flatnonzero(np.diff(roc.vr, prepend=-1)), -1)
             # A log axis has no zero: what is reached without a false accept is drawn from the left edge.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baseline.challenges.verification.masks import MATCH, NON_MATCH, Mask, check_shapes
+from baseline.challenges.verification.masks import MATCH, NON_MATCH, Mask
 from baseline.challenges.verification.matrices import Matrix, row_blocks
 from baseline.errors import BaselineError
 
@@ -49,7 +49,7 @@ class Roc:
 
 
 def measure(scores: Matrix, mask: Mask, label: str, fars: Sequence[float] = (), all_points: bool = False) -> Roc:
-    """`fars` adds to the usual false accept rates."""
+    """The mask must fit the scores. `fars` adds to the usual false accept rates."""
     genuine, impostor = _sorted_scores(scores, mask)
     levels = genuine[_firsts(genuine)]
     firsts = _firsts(impostor)
@@ -77,7 +77,6 @@ def measure(scores: Matrix, mask: Mask, label: str, fars: Sequence[float] = (), 
 
 def _sorted_scores(scores: Matrix, mask: Mask) -> list[np.ndarray]:
     """Those of the matches and those of the non-matches, rising."""
-    check_shapes(scores.path, scores.shape, mask)
     counts = mask.count()
     if not all(counts):
         raise BaselineError(f"{mask.name} has no {'non-' * bool(counts[0])}matching pair, so there is no ROC")

@@ -14,6 +14,7 @@ from baseline.challenges.verification.eyes import supplied_faces
 from baseline.challenges.verification.features import NOTRE_DAME, Features, Listed, check_separate, find_images
 from baseline.challenges.verification.masks import choose_mask
 from baseline.challenges.verification.matrices import EXPORTS, export_transposed, open_matrix, row_blocks, write_matrix
+from baseline.challenges.verification.names import bare_name
 from baseline.challenges.verification.report import plot_rocs, roc_table, write_roc
 from baseline.challenges.verification.roc import Roc, measure
 from baseline.challenges.verification.sigsets import read_sigset
@@ -71,7 +72,7 @@ def verify(
         check_separate(trained[0], lists)
     features = Features(system, _supplied(eye_files, lists, trained) if eye_files else {})
 
-    name = Path(experiment or inputs["query"]).name.split(".")[0]
+    name = bare_name(experiment or inputs["query"])
     record = _record(system, data, inputs, training_images)
     matrix = Path(output) if output else Path(results) / _folder(name, system, record) / f"{name}.mtx"
     files = {"scores": matrix} | {kind: matrix.with_name(f"{matrix.stem}-{end}") for kind, end in BESIDE.items()}
@@ -133,7 +134,8 @@ def _check_system(system: System, inputs: dict[str, Path]) -> None:
         raise BaselineError(f"{system.detector.name} lists the faces of a UCCS set; give coordinates with --eyes")
     if system.extractor.extractor.fit and "training" not in inputs:
         raise BaselineError(f"{system.extractor.name} needs fitting; give --training, a sigset of other people")
-    if not system.extractor.extractor.fit and inputs.pop("training", None):
+    if not system.extractor.extractor.fit and "training" in inputs:
+        del inputs["training"]
         log.info("%s needs no fitting, so the training set is not used", system.extractor.name)
 
 
