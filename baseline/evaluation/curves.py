@@ -122,7 +122,7 @@ class Curve:
             return np.arange(count)
         by_false = np.searchsorted(self.false, np.geomspace(1, self.false[-1] + 1, steps) - 1, "right") - 1
         by_correct = np.searchsorted(self.correct, np.linspace(0, self.correct[-1], steps))
-        by_score = np.searchsorted(-self.thresholds, -np.linspace(*self.thresholds[[0, -1]], steps))
+        by_score = np.searchsorted(-self.thresholds, -np.linspace(self.thresholds[0], self.thresholds[-1], steps))
         named = np.searchsorted(self.correct, [self.at(allowed).correct for allowed in self.limits().values()])
         return np.unique(np.concatenate([by_false, by_correct, by_score, named]).clip(0, count - 1))
 

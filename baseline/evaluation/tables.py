@@ -65,8 +65,8 @@ def difference_rows(curves: Sequence[Curve]) -> Table:
     """Each further curve less the first, where both count the same faces."""
     paired = [(curve.label, gaps) for curve in curves[1:] if (gaps := differences(curve, curves[0]))]
     rows = [[f"difference from {curves[0].label}", *(label for label, _ in paired)]]
-    for gaps in zip(*(gaps for _, gaps in paired), strict=True):
-        rows.append([gaps[0].name, *(estimate(gap.difference, gap.interval, "+.4f") for gap in gaps)])
+    for row in zip(*(gaps for _, gaps in paired), strict=True):
+        rows.append([row[0].name, *(estimate(gap.difference, gap.interval, "+.4f") for gap in row)])
     return rows
 
 

@@ -26,8 +26,8 @@ def tiles(
     """`missing` faces are errors before their stop on the slider; all others are errors from that stop on."""
     start, last = max(WORST, np.isinf(mistakes.scores).sum()), len(mistakes) - 1
     # False events are spread like the curve's log axis.
-    spread = (np.linspace if missing else np.geomspace)(start, last, SPREAD).round() if last >= start else []
-    shown = mistakes[np.unique(np.append(np.arange(min(WORST, len(mistakes))), spread)).astype(int)]
+    spread = (np.linspace if missing else np.geomspace)(start, max(start, last), SPREAD).round()
+    shown = mistakes[np.intersect1d([*range(WORST), *spread], np.arange(len(mistakes))).astype(int)]
     return [
         {
             "picture": pictures.want(images.directory / images.files[shown.image[at]], shown.boxes[at]),
