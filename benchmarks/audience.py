@@ -1,6 +1,7 @@
 """Counts the people in a generated 1080p video, and times that against facenet-pytorch's `MTCNN.detect`.
 
 python benchmarks/audience.py DATA, where DATA has the UCCS layout and one labelled head per validation image.
+Other options, such as --extractor, go to `baseline audience`.
 """
 
 import argparse
@@ -101,12 +102,12 @@ if __name__ == "__main__":
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-peer", action="store_true")
-    given = parser.parse_args()
+    given, options = parser.parse_known_args()
     people = heads(given.data)
     with tempfile.TemporaryDirectory() as folder:
         video, output = Path(folder, "visits.mp4"), Path(folder, "visits.csv")
         make_video(video, people, given.other_photograph, given.seed)
-        main(["audience", str(video), "-w", str(output), "--device", "cpu"], standalone_mode=False)
+        main(["audience", str(video), "-w", str(output), "--device", "cpu", *options], standalone_mode=False)
         print(f"counted {len(set(read_estimates(output).people.ids))} of {len(people)} people")
         if not given.no_peer:
             compare(video)

@@ -196,6 +196,7 @@ def test_a_spreadsheets_file_is_zipped_clean(evaluate):
         (person(), [[guess((100, 100, 50, 300))]], 1080, "line 1: a box is inverted"),
         (person(), [[guess(gender=2)]], 1080, "line 1: a gender"),
         (person(), [[guess(age=30.5)]], 1080, "line 1: column 11"),
+        (person(), "0.1\n#DIV/0!\n0.1\n", 1080, "line 2: a row must start with the frame's time"),
         (person(), [[]], 720, "height is 720"),
         (person() + person(), [[]], 1080, "two such boxes"),
         ("<track>", [[]], 1080, "not valid XML"),
@@ -319,6 +320,7 @@ def test_only_video_files_are_opened(cli):
     for name in ("pipe.mp4", "0", "."):
         assert "is not a file" in cli("audience", name, status=1).output
     Path("list.mp4").write_text(f"ffconcat version 1.0\nfile {film('v.mp4', [scene()])}\n")
+    assert "also an input" in cli("audience", "v.mp4", "--videos", "v.mp4", status=1).output
     Path("empty.mp4").touch()
     for name in ("list.mp4", "empty.mp4"):
         assert "not a whole video" in cli("audience", name, status=1).output

@@ -20,7 +20,7 @@ archive = click.option("--zip", "archive", type=PATH, help="Also pack the estima
 @click.argument("videos", type=PATH, nargs=-1, required=True)
 @click.option("-w", "--result-file", "output", type=PATH, help="The estimates: FILE.csv, or a folder for VIDEO.csv.")
 @archive
-@click.option("--videos", "drawn", type=PATH, help="Also write each video to this folder with the tracks drawn in.")
+@click.option("--videos", "drawn", type=PATH, help="Also draw the tracks in: FILE.mp4, or a folder for several.")
 @click.option("--detector", help="For faces: mtcnn, yunet, a tuned model or a plug-in.")
 @click.option("--thresholds", type=float, nargs=3, metavar="P R O", help="Of MTCNN's networks; 0.6 0.7 0.7 without it.")
 @click.option("--min-face", type=float, help="The smallest face, in pixels; 40 without it.")
@@ -46,6 +46,7 @@ def audience(
 ) -> None:
     """Count the people who could see a screen in video files, for the AVA benchmark."""
     from baseline.challenges.audience.estimates import check_names, write_zip
+    from baseline.challenges.video.drawing import drawn_files
     from baseline.challenges.video.reader import open_video
     from baseline.data.files import check_outputs, digest
 
@@ -58,7 +59,7 @@ def audience(
     files = [output if output.suffix.lower() == ".csv" else output / f"{video.stem}.csv" for video in videos]
     if len(set(files)) < len(files):
         raise BaselineError(f"{output} is one file for {len(videos)} videos; name a folder")
-    copies = [drawn / f"{video.stem}-tracks.mp4" if drawn else None for video in videos]
+    copies = drawn_files(drawn, [f"{video.stem}-tracks" for video in videos])
     check_outputs([*files, *copies, archive], [*videos, *given["age_gender"]])
 
     from baseline.challenges.audience.models import SETTINGS, load_models

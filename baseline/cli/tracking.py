@@ -22,7 +22,7 @@ SCORE = click.FloatRange(0, 1)
 @click.option("--detector", help="Detect instead: a plug-in, such as FILE.py:NAME.")
 @options.config()
 @click.option("-w", "--result-file", "output", type=PATH, help="The submission: a JSON file, or a folder for text.")
-@click.option("--videos", type=PATH, help="Also write each clip to this folder with the tracks drawn in.")
+@click.option("--videos", type=PATH, help="Also draw the tracks in: FILE.mp4, or a folder for several.")
 @click.option("--tracker", "name", type=click.Choice(["botsort", "bytetrack", "ocsort", "sort"]), default="botsort")
 @click.option(
     "--motion",

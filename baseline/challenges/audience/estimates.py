@@ -68,12 +68,21 @@ def read_estimates(path: Path) -> Estimates:
             block.refuse(whole[:, 2] > FEMALE, "a gender must be 0 (male), 1 (female), -1 or -2")
             groups.append(np.column_stack([frames + np.arange(len(block)), boxes, whole])[has])
         frames += len(block)
+    _refuse_comments(table)
     if not frames:
         raise BaselineError(f"{path} is empty; it needs a row for every frame")
     rows = np.concatenate(groups)
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     people = People(rows[:, 0].astype(int), rows[:, 1:5], rows[:, 5:9], *rows[:, 9:].astype(int).T)
     return Estimates(path, np.concatenate(times), people)
+
+
+def _refuse_comments(table: Table) -> None:
+    """A time such as #N/A would pass for a comment, and every later row would slip by a frame."""
+    with open(table.path, encoding="utf-8-sig") as stream:
+        for number, line in enumerate(stream, 1):
+            if number > table.header_line and line.lstrip().startswith("#"):
+                table.fault(number, "a row must start with the frame's time, not with #")
 
 
 def check_names(videos: Sequence[str]) -> None:

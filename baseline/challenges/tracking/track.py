@@ -19,7 +19,7 @@ from baseline.challenges.tracking.clips import Boxes, Clip
 from baseline.challenges.tracking.sets import is_json, read_clips
 from baseline.challenges.tracking.submission import outputs_for, write_submission
 from baseline.challenges.video.ahead import ahead
-from baseline.challenges.video.drawing import drawing
+from baseline.challenges.video.drawing import drawing, drawn_files
 from baseline.challenges.video.extra import library
 from baseline.challenges.video.tracker import Backdrop, Tracker, TrackerSettings
 from baseline.data.files import check_outputs, write_json
@@ -57,7 +57,7 @@ def track(
     _check_frames(clips, needed=bool(finder or videos), motion=settings.motion)
     public, sources = ([], []) if finder else _public(clips, detections, settings)
     files, declaration = outputs_for(clips, output), output.resolve().with_name(f"{output.resolve().stem}-run.json")
-    drawn = [videos / f"{number:02}-{clip.name}.mp4" if videos else None for number, clip in enumerate(clips, 1)]
+    drawn = drawn_files(videos, [f"{number:02}-{clip.name}" for number, clip in enumerate(clips, 1)])
     check_outputs([*files, declaration, *drawn], [*sources, *(file for clip in clips for file in clip.sources)])
     outcome = Outcome({"submission": output, "declaration": declaration} | ({"videos": videos} if videos else {}))
     lengths = [clip.length or public[at].length for at, clip in enumerate(clips)]

@@ -17,6 +17,13 @@ LONGEST_SIDE = 1920
 Draw = Callable[[np.ndarray, np.ndarray, np.ndarray, Sequence[str]], None]
 
 
+def drawn_files(path: Path | None, names: Sequence[str]) -> list[Path | None]:
+    """`path` is a folder, or the MP4 file of a single video."""
+    if path is None or path.suffix.lower() == ".mp4":
+        return [path] * len(names)
+    return [path / f"{name}.mp4" for name in names]
+
+
 @contextmanager
 def drawing(path: Path, rate: float | Fraction) -> Iterator[Draw]:
     """Gives a function that adds a frame from RGBX pixels, boxes, their ids and their captions."""
@@ -44,6 +51,7 @@ def drawing(path: Path, rate: float | Fraction) -> Iterator[Draw]:
 
 def _mark(picture: np.ndarray, corners: np.ndarray, ids: np.ndarray, captions: Sequence[str]) -> None:
     line = max(min(picture.shape[:2]) // 360, 1)
+    corners = corners + line * np.array([-1, -1, 1, 1])  # so that the line does not hide a tiny target
     for box, number, caption in zip(corners.clip(-1e4, 1e4).round().astype(int).tolist(), ids, captions, strict=True):
         colour = [255 * part for part in (*hsv_to_rgb(number * 0.618 % 1, 0.7, 1), 1)]
         cv2.rectangle(picture, box[:2], box[2:], colour, line)
