@@ -5,7 +5,7 @@ import inspect
 import logging
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from importlib.machinery import PathFinder
@@ -99,12 +99,12 @@ def _parts(value: Any, depth: int, seen: dict[int, Any]) -> Iterator[Any]:
 
 
 def _members(value: Any) -> list[Any]:
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return [part for pair in value.items() for part in pair]
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, set | frozenset):
-        return sorted(item for item in map(repr, value))
+        return sorted(map(repr, value))
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, *value.co_consts]
     if isinstance(value, partial):

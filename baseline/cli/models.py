@@ -117,7 +117,7 @@ def compare(extractors: tuple[str, ...], labels: tuple[str, ...], json_file: Pat
     curves = list(outcome.curves.values())
     click.echo(f"\n{operating_table(curves)}\n")
     if json_file:
-        write_json(json_file, {"results": [curve.as_json() for curve in curves]})
+        write_json(json_file, {"format": 1, "results": [curve.as_json() for curve in curves]})
     summarise(replace(outcome, curves={}))
 
 

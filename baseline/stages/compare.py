@@ -6,6 +6,7 @@ from pathlib import Path
 from baseline.data.files import check_outputs, digest
 from baseline.data.protocol import Protocol
 from baseline.errors import BaselineError
+from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.evaluate import evaluate, labels_for
 from baseline.evaluation.plots import check_plot_name, plot_curves
 from baseline.stages.experiment import Data, Outcome
@@ -49,7 +50,7 @@ def compare(
     if not files:
         raise BaselineError("there is nothing to compare")
     labels = labels_for(files, labels or (names if len(set(names)) == len(names) else ()))
-    curves = evaluate("recognition", images, files, labels, rank=rank)
+    curves = evaluate("recognition", images, files, labels, rank=rank, resamples=RESAMPLES)
     name = f"{images.name}-comparison-{digest([str(file.resolve()) for file in files], rank)[:6]}.pdf"
     outcome.curves = dict(zip(labels, curves, strict=True))
     outcome.files = {f"scores of {label}": file for label, file in zip(labels, files, strict=True)}
