@@ -3,8 +3,11 @@
 python benchmarks/models.py accuracy DATA EXTRACTOR... [--detector NAME]
 python benchmarks/models.py speed EXTRACTOR...         each as for `baseline compare`, or untrained:magface|facenet
 python benchmarks/models.py detectors DATA DETECTOR... [-c CONFIG]
+python benchmarks/models.py wide-scores                the figure of docs/edition-2024.md
 """
 
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +19,8 @@ from facenet_pytorch import InceptionResnetV1
 
 import baseline
 from baseline.cli.models import system_for
+from baseline.data.protocol import LABELLED
+from baseline.data.scores import COLUMNS
 from baseline.evaluation.tables import format_table
 from baseline.extraction.magface import IResNet100
 from baseline.imaging.frames import Frames
@@ -23,6 +28,12 @@ from baseline.opencv import cv2
 from baseline.samples import compose, portraits
 
 FACES = 16
+MEASURED = """
+import re, sys, time
+from baseline.cli import main
+main(["evaluate", "recognition", *sys.argv[1:]], standalone_mode=False)
+print(f"{time.process_time():.1f} s,", re.search(r"VmHWM:\\s*(.*)", open("/proc/self/status").read())[1])
+"""
 UNTRAINED = {
     "magface": lambda: IResNet100().state_dict(prefix="features.module."),
     "facenet": lambda: InceptionResnetV1().state_dict(),
@@ -86,6 +97,24 @@ def detectors(data, names, config, limit):
             (curve,) = baseline.evaluate("detection", images, file)
         found = " and ".join(str(curve.at(false).correct) for false in (10, 100))
         print(f"{name}: {found} of {curve.total} faces, {1000 * taken:.0f} ms per image", flush=True)
+
+
+@main.command()
+@click.option("--rows", default=100_000)
+def wide_scores(rows):
+    """Evaluating a made-up 2024 score file of 1,000 subjects, as a whole command."""
+    subjects = [f"{subject:04d}" for subject in range(1, 1001)]
+    tails = [",".join(f"{value:.6f}" for value in row) for row in np.random.default_rng(0).normal(0, 0.1, (500, 1000))]
+    with tempfile.TemporaryDirectory() as folder:
+        with open(f"{folder}/validation.csv", "w") as labels, open(f"{folder}/scores.txt", "w") as scores:
+            print(*LABELLED, sep=",", file=labels)
+            print(*COLUMNS[2024], *subjects, sep=",", file=scores)
+            for row in range(rows):
+                image, box = row // 10, f"{row % 10 * 300},10,200,200"
+                scores.write(f"{image},0.9,{box},{tails[row % len(tails)]}\n")
+                if row % 10 < 3:
+                    labels.write(f"{row},{image}.jpg,{row % 1000 + 1},{box}\n")
+        subprocess.run([sys.executable, "-c", MEASURED, "-d", ".", "-r", "scores.txt"], cwd=folder, check=True)
 
 
 if __name__ == "__main__":

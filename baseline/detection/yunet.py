@@ -37,6 +37,7 @@ class YuNet:
     def __init__(self, path: Path, config: DetectorConfig) -> None:
         self.path, self.min_face, self.threshold = path, config.min_face, config.thresholds[-1]
         self._lane = threading.local()  # OpenCV's detector holds one image at a time
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # OpenCV 5 warns at every load
         try:
             self._search(np.zeros((64, 64, 3), np.uint8))
         except cv2.error:

@@ -51,7 +51,8 @@ def load_extractor(found: Found, config: Config, device: torch.device) -> Embedd
     if named is not None:
         if not isinstance(model.model, nn.Module) or model.version:
             raise BaselineError(f"{found.name} takes no weights file; leave --weights out")
-        model = replace(model, model=deepcopy(model.model))  # the caller's network keeps its own weights
-        load_strictly(model.model, read_state(existing(named)), existing(named))
+        network, path = deepcopy(model.model), existing(named)  # the caller's network keeps its own weights
+        load_strictly(network, read_state(path), path)
+        model = replace(model, model=network)
     chunk = config.compute.faces or faces_per_chunk(device)
     return Embedder(replace(model, name=found.name), device, config.exact, chunk, found.source)

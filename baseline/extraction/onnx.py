@@ -91,7 +91,10 @@ def _external_files(graph: memoryview) -> set[str]:
     """The files beside a model that hold its weights."""
     entries = (entry for tensor in fields(graph, INITIALIZER) for entry in fields(tensor, EXTERNAL_DATA))
     return {
-        str(name, "utf-8") for entry in entries if b"location" in fields(entry, KEY) for name in fields(entry, VALUE)
+        str(name, "utf-8")
+        for entry in entries
+        if b"location" in map(bytes, fields(entry, KEY))
+        for name in fields(entry, VALUE)
     }
 
 
