@@ -101,11 +101,9 @@ def plot_precision(ratings: Sequence[Rating], name: str, measure: str, path: Pat
     """One class. Between two positives, precision sinks with each negative and rises with the next positive."""
     from baseline.evaluation.plots import plotting
 
-    rankings = [rating.classes[name] for rating in ratings]
-    early = np.mean([ranking.envelope[len(ranking.envelope) // 3] for ranking in rankings if ranking])
-    with plotting(path, name, "Recall", "Precision", "lower left" if early > 0.4 else "upper right") as axes:
-        for number, (rating, ranking) in enumerate(zip(ratings, rankings, strict=True)):
-            if ranking:
+    with plotting(path, name, "Recall", "Precision", "best") as axes:
+        for number, rating in enumerate(ratings):
+            if ranking := rating.classes[name]:
                 hits = np.arange(1, len(ranking.precision) + 1)
                 before = (hits - 1) / np.maximum(hits / ranking.precision - 1, 1)
                 x = np.column_stack([hits - 1, hits]).ravel() / len(hits)
