@@ -51,6 +51,16 @@ class ComputeConfig(Section, frozen=True):
     faces: Annotated[int, Meta(ge=0, le=65536)]
 
 
+class ClusterConfig(Section, frozen=True):
+    kind: Literal["slurm", "sge", "pbs", "lsf", "oar", "moab"]
+    jobs: Annotated[int, Meta(ge=1, le=10_000)]
+    cores: Annotated[int, Meta(ge=1, le=1024)]
+    memory: str
+    device: Literal["cpu", "cuda"] | None = None
+    wait_minutes: Annotated[float, Meta(gt=0, le=100_000)] = 720
+    options: dict[str, Any] = {}  # for dask-jobqueue
+
+
 class Config(Section, frozen=True):
     exact: bool
     detector: DetectorConfig
@@ -59,6 +69,7 @@ class Config(Section, frozen=True):
     scoring: ScoringConfig
     compute: ComputeConfig
     edition: Literal[2018, 2024] | None = None
+    cluster: ClusterConfig | None = None
 
 
 def named_configs() -> dict[str, Path]:

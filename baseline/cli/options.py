@@ -64,6 +64,7 @@ computing = together(
     click.option("--exact", is_flag=True, default=None, help="libjpeg and float32, on any device."),
     device,
     click.option("-P", "--parallel", type=COUNT, metavar="N", help="The number of CPU workers."),
+    click.option("--scheduler", "client", metavar="ADDRESS", help="Work on this running Dask cluster."),
     click.option("--batch-size", type=COUNT, metavar="N", help="Images per batch."),
     click.option("-F", "--force", is_flag=True, help="Redo what is stored."),
 )
@@ -81,13 +82,19 @@ rank = click.option("-R", "--rank", type=COUNT, default=1, help="A face counts i
 
 def take_system(options: dict[str, Any]) -> "System":
     """Builds the system from the options that belong to it, and removes those from `options`."""
-    gpus = options.pop("gpus", ())
-    if options.pop("parallel", None) or len(gpus) > 1:
-        raise BaselineError("-P and several GPUs are not supported yet; one process uses all cores, or one GPU")
-    if gpus and options.get("device") not in (None, "cuda"):
-        raise BaselineError("give either -g or --device")
     from baseline.stages.system import System
 
+    spreads = "parallel" in options  # the command has the `computing` options
+    if not spreads and len(options.get("gpus", ())) > 1:
+        raise BaselineError("this command works on one device; give -g one GPU")
     names = inspect.signature(System).parameters
     settings = {name: options.pop(name) for name in names if name in options}
-    return System(**settings | ({"device": gpus[0]} if gpus else {}))
+    system = System(**settings, use_queue=spreads or not settings.get("device"))
+    if system.workers:
+        if not spreads:
+            raise BaselineError("this command works on one device, not on the config's [cluster]; give -g or --device")
+        context = click.get_current_context()
+        # One cluster serves all the systems of a command.
+        system.workers.cluster = context.meta.setdefault("baseline.cluster", system.workers.cluster)
+        context.call_on_close(system.workers.close)
+    return system

@@ -6,9 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from baseline.cluster.profiles import Profile
+from baseline.cluster.workers import WHOLE, Finished
 from baseline.data.faces import Faces
 from baseline.data.store import Entry, Source, Store
-from baseline.devices import describe
 from baseline.errors import ImageError
 from baseline.progress import progress
 from baseline.stages.lanes import in_lanes
@@ -35,26 +36,28 @@ class Processed:
 
 def process(system: System, sources: Sequence[Source], name: str, embed: bool) -> Processed:
     """Finds the faces, and with `embed` their features, of every source that lacks a valid result."""
-    features = system.features if embed else None
-    store = features or system.detections
+    stores = system.stores(embed)
+    detections, store = stores[0], stores[-1]
     nothing: list[Entry | None] = [None] * len(sources)
     entries = list(nothing) if system.force else store.find(sources)
     todo = [at for at, entry in enumerate(entries) if entry is None]
-    stored = system.detections.find(sources[at] for at in todo) if embed and todo and not system.force else nothing
+    log.info("%s: %d images, %s of %d reused", name, len(sources), store.kind, len(sources) - len(todo))
+    if not todo:
+        return Processed(store, entries, {})
+    stored = detections.find(sources[at] for at in todo) if embed and not system.force else nothing
     detected = dict(zip(todo, stored, strict=False))
-    groups = _plan(system, len(sources), todo)
+    if system.workers:
+        system.workers.confirm(system, embed, (sources[at].path for at in todo))
+    groups = _plan(system.profile(embed), len(sources), todo)
     shards = [
-        Shard([sources[at] for at in group], [detected[at] for at in group], system.detections, features)
+        Shard([sources[at] for at in group], [detected[at] for at in group], detections, store if embed else None)
         for group in groups
     ]
-    log.info("%s: %d images, %s of %d reused", name, len(sources), store.kind, len(sources) - len(todo))
+    running = system.workers.process(system, embed, shards) if system.workers else _here(system, embed, shards)
     failures = {}
-    with (
-        progress(f"{name} {store.kind} on {describe(system.device)}", len(todo), disable=not todo) as bar,
-        closing(in_lanes(partial(process_shard, system), shards, system.device, system.thread_safe(embed))) as finished,
-    ):
-        for number, results in finished:
-            for at, result in zip(groups[number], results, strict=True):
+    with progress(f"{name} {store.kind} on {system.hardware}", len(todo)) as bar, closing(running):
+        for (number, images), results in running:
+            for at, result in zip(groups[number][images], results, strict=True):
                 if isinstance(result, ImageError):
                     failures[str(sources[at].path)] = str(result)
                 else:
@@ -65,10 +68,16 @@ def process(system: System, sources: Sequence[Source], name: str, embed: bool) -
     return Processed(store, entries, failures)
 
 
-def _plan(system: System, images: int, todo: list[int]) -> list[list[int]]:
+def _here(system: System, embed: bool, shards: list[Shard]) -> Finished:
+    with closing(in_lanes(partial(process_shard, system), shards, system.device, system.thread_safe(embed))) as lanes:
+        for number, results in lanes:
+            yield (number, WHOLE), results
+
+
+def _plan(profile: Profile, images: int, todo: list[int]) -> list[list[int]]:
     """Shards are cut from the whole list, so that a resumed run forms the same batches as an undisturbed one."""
-    batches = min(max(images // (system.batch_size * LEAST_SHARDS), 1), MOST_BATCHES[system.device.type])
+    batches = min(max(images // (profile.batch_size * LEAST_SHARDS), 1), MOST_BATCHES[profile.device])
     groups: dict[int, list[int]] = {}
     for at in todo:
-        groups.setdefault(at // (batches * system.batch_size), []).append(at)
+        groups.setdefault(at // (batches * profile.batch_size), []).append(at)
     return list(groups.values())

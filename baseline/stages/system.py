@@ -3,18 +3,22 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 import torch
 
+from baseline.cluster.clusters import choose_cluster
+from baseline.cluster.profiles import Profile, profile_of
+from baseline.cluster.workers import Workers
 from baseline.config import load_config
 from baseline.data.protocol import ImageSet
 from baseline.data.store import Source, Store
 from baseline.detection.catalog import find_detector, load_detector
 from baseline.detection.detector import Finder
 from baseline.detection.outside import labelled_faces
-from baseline.devices import choose_device, images_per_batch
+from baseline.devices import describe, images_per_batch
 from baseline.errors import BaselineError
 from baseline.extraction.catalog import find_extractor, load_extractor
 from baseline.extraction.embedder import Embedder
@@ -23,9 +27,12 @@ from baseline.plugins import Found, find
 
 
 class System:
-    """A config, with any of its values replaced by the keywords, on one device. Models load on first use.
+    """A config, with any of its values replaced by the keywords. Models load on first use.
 
     `detector`, `extractor`, `template` and `similarity` take a name, a file, `file.py:name` or an object.
+
+    It works on one device, or through Dask: on several `gpus`, on `parallel` CPU workers, on the cluster of `client`
+    (a `distributed.Client` or a scheduler's address), or else on the config's job queue. `close` ends what it started.
     """
 
     def __init__(
@@ -46,6 +53,10 @@ class System:
         exact: bool | None = None,
         batch_size: int | None = None,
         device: str | int | torch.device | None = None,
+        gpus: Sequence[int] = (),
+        parallel: int | None = None,
+        client: Any = None,
+        use_queue: bool = True,
         work: str | Path = "work",
         force: bool = False,
     ) -> None:
@@ -66,8 +77,15 @@ class System:
             },
             "compute": {"images": batch_size},
         }
-        self.config_name, self.config = Path(config).stem, load_config(config, overrides)
-        self.device, self.work, self.force = choose_device(device), Path(work), force
+        loaded = load_config(config, overrides)
+        # Where the work is done is no part of an experiment's record.
+        self.config_name, self.config = Path(config).stem, msgspec.structs.replace(loaded, cluster=None)
+        self.work, self.force = Path(work), force
+        queue = loaded.cluster if use_queue else None
+        self.device, cluster = choose_cluster(device, gpus, parallel, client, queue, self.work)
+        models = {"config": config, "detector": detector, "extractor": extractor, "weights": weights, "preset": preset}
+        models |= {"thresholds": thresholds, "min_face": min_face, "max_faces": max_faces}
+        self.workers = cluster and Workers(cluster, models | {"exact": exact, "batch_size": batch_size})
         self.decoder = choose_decoder(self.device, self.config.exact)
         self.batch_size = self.config.compute.images or images_per_batch(self.device)
         self._own_thresholds = thresholds is not None
@@ -75,6 +93,16 @@ class System:
         self.found_extractor = find_extractor(self.config.extractor.name if extractor is None else extractor)
         self.template = _function(template or self.config.scoring.template, "templates")
         self.similarity = _function(similarity or self.config.scoring.similarity, "similarities")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self.workers:
+            self.workers.close()
 
     @cached_property
     def detector(self) -> Finder:
@@ -86,11 +114,33 @@ class System:
 
     @property
     def detections(self) -> Store:
-        return Store(self.work, "detections", {"decoder": self.decoder, "detector": self.detector.settings})
+        return self.stores(embed=False)[0]
 
     @property
     def features(self) -> Store:
-        return Store(self.work, "features", {"extractor": self.extractor.settings} | self.detections.settings)
+        return self.stores(embed=True)[-1]
+
+    @property
+    def hardware(self) -> str:
+        """Where the faces are found."""
+        if not self.workers:
+            return describe(self.device)
+        return f"workers with {self.profile(embed=True in self.workers.profiles).hardware}"
+
+    def stores(self, embed: bool) -> list[Store]:
+        """That of the detections, and with `embed` that of the features."""
+        settings = self.profile(embed).settings
+        detections = Store(self.work, "detections", {key: settings[key] for key in settings if key != "extractor"})
+        return [detections, Store(self.work, "features", settings)] if embed else [detections]
+
+    def profile(self, embed: bool) -> Profile:
+        """Of the device that does the work: the workers', if there are any."""
+        return self.workers.profile(self, embed) if self.workers else profile_of(self, embed)
+
+    def own_settings(self, embed: bool) -> dict[str, Any]:
+        """All that the results depend on, on this process's device."""
+        extractor = {"extractor": self.extractor.settings} if embed else {}
+        return extractor | {"decoder": self.decoder, "detector": self.detector.settings}
 
     def thread_safe(self, embed: bool) -> bool:
         return self.detector.detector.thread_safe and (not embed or self.extractor.extractor.thread_safe)

@@ -1,0 +1,1 @@
+"""Running shards on Dask workers. Dask is imported only when a cluster starts."""

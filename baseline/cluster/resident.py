@@ -1,0 +1,106 @@
+"""What runs on a worker: its own system, built once, and the shards that it is sent."""
+
+import asyncio
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import torch
+from distributed import WorkerPlugin, get_worker
+
+from baseline.cluster.profiles import Profile, profile_of
+from baseline.data.store import Entry
+from baseline.errors import BaselineError, ImageError
+from baseline.plugins import user_code
+from baseline.stages.lanes import in_lanes
+from baseline.stages.shards import Shard, process_shard
+from baseline.stages.system import System
+
+MOST_SYSTEMS = 2  # a lost client cannot take its own away
+_systems: dict[str, System] = {}
+_loading, _on_gpu = threading.RLock(), threading.Lock()
+
+
+class Resident(WorkerPlugin):
+    """How to build the system. Dask gives it to every worker, also to one that joins or restarts later."""
+
+    def __init__(self, name: str, folder: Path, keywords: dict[str, Any]) -> None:
+        self.name, self.folder = name, folder
+        with user_code("packing the models for the workers"):
+            self.keywords = cloudpickle.dumps(keywords)
+
+    def teardown(self, worker: Any) -> None:
+        _systems.pop(self.name, None)
+
+    def load(self, embed: bool) -> tuple[System, Profile]:
+        with _loading:
+            if not self.folder.is_dir():
+                raise _unseen(self.folder)
+            os.chdir(self.folder)  # relative names, also those inside a plug-in, mean what they mean to the client
+            torch.get_num_threads()  # torch sets a thread's count on first use, which would undo ours
+            torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]))
+            if (system := _systems.pop(self.name, None)) is None:
+                with user_code("unpacking the models"):
+                    keywords = cloudpickle.loads(self.keywords)
+                system = System(**keywords, use_queue=False)
+            _systems[self.name] = system
+            for name in list(_systems)[:-MOST_SYSTEMS]:
+                del _systems[name]
+            return system, profile_of(system, embed)
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a worker must see and agree with before it may write into a store."""
+
+    resident: str
+    embed: bool
+    expected: Profile | None = None
+    landmarks: tuple[Path, ...] = ()  # files that the client sees
+
+    def accept(self, worker: Any) -> tuple[System, Profile]:
+        for path in self.landmarks:
+            if not os.access(path, os.R_OK):
+                raise _unseen(path)
+        system, profile = worker.plugins[self.resident].load(self.embed)
+        if self.expected:
+            profile.check_same(self.expected)
+        return system, profile
+
+
+async def introduce(order: Order, dask_worker: Any) -> Profile:
+    """In a thread, so that the worker keeps answering its scheduler while the models load."""
+    with _named():
+        return (await asyncio.to_thread(order.accept, dask_worker))[1]
+
+
+def process_shards(order: Order, shards: list[Shard]) -> list[list[Entry | ImageError]]:
+    with _named():
+        system, _ = order.accept(get_worker())
+        work = partial(process_shard, system)
+        # One task fills a GPU's lanes, however many threads its worker has.
+        with _on_gpu if system.device.type == "cuda" else nullcontext():
+            results = dict(in_lanes(work, shards, system.device, system.thread_safe(order.embed)))
+        return [results[number] for number in range(len(shards))]
+
+
+@contextmanager
+def _named() -> Iterator[None]:
+    try:
+        yield
+    except (BaselineError, OSError) as error:
+        raise BaselineError(f"a worker on {socket.gethostname()}: {error}") from None
+
+
+def _unseen(path: Path) -> BaselineError:
+    return BaselineError(
+        f"it cannot see {path}. The current folder, the data and the work folder must be on a shared file system, "
+        "under the same paths on every machine"
+    )
