@@ -14,6 +14,7 @@ import numpy as np
 
 from baseline.data.faces import Faces
 from baseline.data.files import PARTIAL, digest
+from baseline.data.forgotten import Forgotten
 from baseline.data.hdf5 import read_hdf5, write_hdf5
 from baseline.errors import BaselineError, ImageError
 from baseline.imaging.reader import read_bytes
@@ -85,6 +86,7 @@ class Store:
 
     def find(self, sources: Iterable[Source]) -> list[Entry | None]:
         """The entry of each source that has a valid one."""
+        Forgotten.of(self.work)  # refuses while the shards may still hold forgotten faces
         entries: dict[str, Entry] = {}
         sizes = set()
         for shard in self._shards():

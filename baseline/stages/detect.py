@@ -32,7 +32,7 @@ def detect(
     if display:
         folder = experiment.output("pictures", images, None, "pictures")
         for name, entry, faces in zip(images.files, found.entries, found.faces(), strict=True):
-            if entry is not None:
+            if entry is not None and not experiment.forgotten.cover(images.directory / name):
                 captions = [f"{score:.2f}" for score in faces.scores]
                 draw_faces(images.directory / name, faces.boxes, captions, folder / f"{name}.jpg")
     return experiment.finish(output)

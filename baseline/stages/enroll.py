@@ -34,7 +34,7 @@ def enroll(
     templates, _ = enrolled(experiment, training)
     if path:
         templates.save(path)
-    return experiment.outcome
+    return experiment.finish()
 
 
 def enrolled(experiment: Experiment, training: ImageSet) -> tuple[Templates, Processed]:
@@ -54,6 +54,7 @@ def enrolled(experiment: Experiment, training: ImageSet) -> tuple[Templates, Pro
     elif not system.force:
         with suppress(BaselineError):
             templates = load_templates(path)
+    experiment.note("templates", training, path)
     if templates is None:
         templates = build_templates(system, _training_features(found.faces(), labels.per_image(len(training))), labels)
         templates.save(path)

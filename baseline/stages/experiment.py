@@ -1,6 +1,7 @@
 """One call of a stage: its data, its system, where its outputs go, and the record of what made them."""
 
 import json
+import logging
 import platform
 import re
 from dataclasses import dataclass, field
@@ -13,15 +14,18 @@ from typing import Any
 import msgspec
 
 import baseline
-from baseline.data.files import check_outputs, write_json
-from baseline.data.ledger import note_output
+from baseline.data.files import check_outputs, checksum, write_json
+from baseline.data.forgotten import Forgotten
+from baseline.data.ledger import Note, save_note
 from baseline.data.protocol import ImageSet, Protocol
 from baseline.devices import describe
 from baseline.errors import BaselineError
 from baseline.evaluation.curves import Curve
+from baseline.privacy.recipes import recipe_of
 from baseline.stages.process import Processed, process
 from baseline.stages.system import System
 
+log = logging.getLogger(__name__)
 RECORD = "provenance.json"
 LIBRARIES = ("torch", "facenet-pytorch", "numpy", "simplejpeg", "pillow", "scikit-learn", "h5py")
 Data = str | Path | Protocol
@@ -51,12 +55,15 @@ class Experiment:
         self.limit, self.subjects, self.results = limit, subjects, Path(results)
         self.outcome = Outcome()
         self.system.check_edition(self.protocol.edition)
+        self.forgotten, self._notes = Forgotten.of(self.system.work), list[Note]()
+        if self.forgotten:
+            log.info("Leaving out the faces that were forgotten in %s", self.system.work)
 
     def images(self, which: str) -> ImageSet:
-        return _present(self.protocol.images(which).of_subjects(self.subjects).first(self.limit))
+        return self._chosen(self.protocol.images(which), self.limit)
 
     def training(self) -> ImageSet:
-        return _present(self.protocol.training.of_subjects(self.subjects))
+        return self._chosen(self.protocol.training, None)
 
     def process(self, images: ImageSet) -> Processed:
         done = process(self.system, self.system.sources(images), images.name, self.embed)
@@ -68,13 +75,23 @@ class Experiment:
         path = Path(named) if named else self.folder / f"{images.name}-{default}"
         if kind != "pictures":
             check_outputs([path], [*self.protocol.tables().values(), *self.outcome.files.values(), *self._inputs()])
-        data = str(self.protocol.directory.resolve())
-        note_output(self.system.work, path, kind, data=data, set=images.name, edition=images.edition)
+        self._notes.append(self.note(kind, images, path))
         self.outcome.files[kind] = path
         return path
 
+    def note(self, kind: str, images: ImageSet, path: Path) -> Note:
+        """Tells `baseline forget` of a file before it is written, and how to make it again."""
+        note: Note = {"path": str(path.resolve()), "kind": kind, "data": str(self.protocol.directory.resolve())}
+        note |= {"set": images.name, "edition": images.edition, "limit": self.limit, "subjects": self.subjects}
+        note |= {"cwd": str(Path.cwd()), "images": len(images), "recipe": self._recipe}
+        save_note(self.system.work, note)
+        return note
+
     def finish(self, *named: str | Path | None) -> Outcome:
         """Outputs that the user named lie outside the result folder, so each gets a record of its own."""
+        for note in self._notes:
+            if Path(note["path"]).is_file():  # the recipe holds only for as long as nothing replaces the file
+                save_note(self.system.work, note | {"checksum": checksum(note["path"])})
         for path in (Path(name) for name in named if name):
             if path.is_file() and not path.is_symlink():
                 write_json(path.with_name(f"{path.name}.{RECORD}"), self._record, indent=2)
@@ -113,7 +130,17 @@ class Experiment:
         }
         versions = {"uccs-baseline": baseline.__version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in LIBRARIES}
-        return {"format": 1, "experiment": experiment, "device": describe(system.device), "versions": versions}
+        record = {"format": 1, "experiment": experiment, "device": describe(system.device), "versions": versions}
+        return record | ({"images with forgotten faces": len(self.forgotten.marks)} if self.forgotten else {})
+
+    @cached_property
+    def _recipe(self) -> dict[str, Any] | None:
+        return recipe_of(self.system) if self.embed else None
+
+    def _chosen(self, images: ImageSet, limit: int | None) -> ImageSet:
+        """Forgotten files go last, so that a limit takes in no other images than it did before."""
+        images = self.forgotten.without_faces(images).of_subjects(self.subjects).first(limit)
+        return _present(self.forgotten.without_files(images))
 
     def _inputs(self) -> list[str]:
         config = self.system.config

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from baseline.data.faces import UNKNOWN, Faces
+from baseline.data.forgotten import Forgotten
 from baseline.data.protocol import ImageSet, Protocol
 from baseline.data.scores import NO_SUBJECT
 from baseline.errors import BaselineError, ImageError, some
@@ -46,7 +47,7 @@ class Pipeline(System):
         images = training if isinstance(training, ImageSet) else Protocol(training).training
         self.check_edition(images.edition)
         experiment = Experiment(images.directory.parent, self, embed=True)
-        self.templates, found = enrolled(experiment, images)
+        self.templates, found = enrolled(experiment, experiment.forgotten.without(images))
         if found.failures:
             raise BaselineError(f"the pipeline is fitted, but without these unreadable images: {some(found.failures)}")
         return self
@@ -96,7 +97,11 @@ class Pipeline(System):
             return analyse(self, self._frames(batch), [None] * len(batch), None, embed).per_image(len(batch))
 
         done = dict(in_lanes(work, batches, self.device, self.thread_safe(embed)))
-        return [faces for number in range(len(batches)) for faces in done[number]]
+        found, forgotten = (faces for number in range(len(batches)) for faces in done[number]), Forgotten.of(self.work)
+        return [
+            forgotten.cleared(item, faces) if isinstance(item, str | Path) else faces
+            for item, faces in zip(items, found, strict=True)
+        ]
 
     def _frames(self, batch: list[Picture]) -> Frames:
         if not all(isinstance(picture, str | Path) for picture in batch):

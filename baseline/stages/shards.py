@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from baseline.data.faces import Faces
+from baseline.data.forgotten import Forgotten
 from baseline.data.store import Entry, Identity, Source, Store
 from baseline.errors import BaselineError, ImageError
 from baseline.imaging.decoder import decode, each_file
@@ -28,6 +29,8 @@ def process_shard(system: System, shard: Shard) -> list[Entry | ImageError]:
     batches = (jobs[start : start + system.batch_size] for start in range(0, len(jobs), system.batch_size))
     results = [result for batch in batches for result in _halving(system, batch, shard.features is not None)]
     done = {at: result for at, result in enumerate(results) if not isinstance(result, ImageError)}
+    if forgotten := Forgotten.of(shard.detections.work):
+        done = {at: (identity, forgotten.cleared(identity.path, faces)) for at, (identity, faces) in done.items()}
     new = {at: (identity, replace(faces, features=None)) for at, (identity, faces) in done.items()}
     entries = _store(shard.detections, {at: result for at, result in new.items() if shard.detected[at] is None})
     if shard.features is not None:

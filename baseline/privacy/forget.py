@@ -1,0 +1,222 @@
+"""`baseline forget`: first a plan, which changes nothing, then its steps."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from baseline.data.files import PARTIAL, checksum
+from baseline.data.forgotten import Forgotten, Mark, spellings
+from baseline.data.ledger import Note, noted_outputs, save_note
+from baseline.data.protocol import ImageSet, Protocol
+from baseline.errors import BaselineError, some
+from baseline.privacy.marking import file_marks, image_sets, subject_marks
+from baseline.privacy.outputs import THEIRS, Reach, Step, deletion, is_derived, step_for
+from baseline.privacy.purge import purge_shard, shard_images
+
+UNFINISHED = f".{'[0-9a-f]' * 16}{PARTIAL}"
+
+
+@dataclass
+class Plan:
+    work: Path
+    forgotten: Forgotten
+    steps: list[Step] = field(default_factory=list)
+    stale: list[Note] = field(default_factory=list)  # outputs to make again
+    edited: list[Note] = field(default_factory=list)  # outputs whose recipe outlives their step
+    yours: list[str] = field(default_factory=list)  # what the user must deal with
+    faults: list[str] = field(default_factory=list)  # outputs that cannot be read, and so cannot be cleared
+
+    def carry_out(self) -> list[str]:
+        """Gives what could not be made again. Stages refuse the folder while `pending` says that it is not clear."""
+        self.forgotten.save(self.work)
+        for note in self.stale:
+            save_note(self.work, note)
+        for step in self.steps:
+            step.act()
+        for note in self.edited:
+            save_note(self.work, note | {"checksum": checksum(note["path"])})
+        replace(self.forgotten, pending=()).save(self.work)
+        if not self.stale:
+            return []
+        from baseline.privacy.rebuild import clear_scratch, rebuild  # needs torch
+
+        left = rebuild(self.work, self.stale)
+        clear_scratch(self.work)
+        return left
+
+
+def plan_forgetting(
+    data: str | Path | Protocol, subjects: Sequence[int] = (), files: Sequence[str] = (), work: str | Path = "work"
+) -> Plan:
+    """Subjects lose their labelled faces in every set. Files lose all faces."""
+    if not subjects and not files:
+        raise BaselineError("say whom to forget, with -s ID or -f FILE")
+    if not Path(work).is_dir():
+        raise BaselineError(f"there is no work folder {work}; name yours with --work")
+    protocol, work = Protocol(Protocol(data).directory.resolve()), Path(work).resolve()
+    before, sets, notes = Forgotten.of(work, unfinished=True), image_sets(protocol), noted_outputs(work)
+    _check_subjects(protocol, sets, subjects, before)
+    marks = [mark for images in sets for mark in subject_marks(images, subjects)]
+    scrubbed = _scrubbed_copies(protocol, notes) if subjects else []
+    marks += [mark for copy in scrubbed for images in image_sets(copy) for mark in subject_marks(images, subjects)]
+    shards, damaged = _shards(work)
+    asked = Forgotten(_with_stored_names([*marks, *file_marks(sets, files, protocol.directory)], shards))
+    folders = {str(copy.directory) for copy in (protocol, *scrubbed)}
+    folders |= {folder for folder in {note["data"] for note in notes} if _is_copy(folder, protocol, marks, asked)}
+    ids = [(folder, subject) for folder in folders for subject in subjects]
+    new = [mark for mark in asked.marks if mark not in before.marks]
+    plan = Plan(
+        work, Forgotten((*before.marks, *new), tuple(sorted({*before.subjects, *ids})), (*before.pending, *new))
+    )
+    _plan_work_folder(plan, shards, damaged)
+    plan.yours += _sources(protocol, sets, asked, subjects)
+    _plan_outputs(plan, notes, Reach(asked))
+    return plan
+
+
+def _check_subjects(protocol: Protocol, sets: list[ImageSet], subjects: Sequence[int], before: Forgotten) -> None:
+    known = {subject for images in sets if images.labels is not None for subject in images.labels.subjects.tolist()}
+    known |= {subject for data, subject in before.subjects if data == str(protocol.directory)}
+    if lacking := [subject for subject in subjects if subject < 0 or subject not in known]:
+        raise BaselineError(
+            f"{protocol.directory} has no labelled face of subject {some(lacking)}. If you have deleted those rows, "
+            "put them back for this command, or name the images with -f"
+        )
+
+
+def _scrubbed_copies(protocol: Protocol, notes: list[Note]) -> list[Protocol]:
+    """They keep the subject ids, under other file names."""
+    ours = (note for note in notes if note["kind"] == "scrubbed copy" and note["data"] == str(protocol.directory))
+    return [Protocol(note["path"]) for note in ours if os.path.isdir(note["path"])]
+
+
+def _shards(work: Path) -> tuple[dict[Path, list[tuple[str, int, str]]], list[Path]]:
+    """The images of every shard of every store, superseded ones too; and the shards that cannot be read."""
+    shards, damaged = {}, []
+    for shard in sorted(path for kind in ("detections", "features") for path in (work / kind).glob("*/*.h5")):
+        try:
+            shards[shard] = shard_images(shard)
+        except BaselineError:
+            damaged.append(shard)
+    return shards, damaged
+
+
+def _with_stored_names(marks: list[Mark], shards: dict[Path, list[tuple[str, int, str]]]) -> tuple[Mark, ...]:
+    """Adds what only the stores know: an image's earlier paths, and the bytes of one that is deleted by now."""
+    found, known = Forgotten(tuple(marks)), {mark: mark for mark in marks}
+    for path, size, content in sorted({image for images in shards.values() for image in images}):
+        for mark in found.marks_on(path, size, content):
+            learnt = {} if mark.content else {"size": size, "content": content}
+            former = tuple(sorted({*known[mark].former, *spellings(path)} - {*mark.paths}))
+            known[mark] = msgspec.structs.replace(known[mark], former=former, **learnt)
+    return tuple(known.values())
+
+
+def _is_copy(folder: str, protocol: Protocol, labelled: list[Mark], asked: Forgotten) -> bool:
+    """Subject ids are taken to mean the same people where their images lie under the same names."""
+    ours = (Path(path) for mark in labelled for path in mark.paths)
+    names = (path.relative_to(protocol.directory) for path in ours if path.is_relative_to(protocol.directory))
+    return any(asked.marks_on(folder / name) for name in names)
+
+
+def _plan_work_folder(plan: Plan, shards: dict[Path, list[tuple[str, int, str]]], damaged: list[Path]) -> None:
+    work, forgotten = plan.work, plan.forgotten
+    stores: dict[Path, dict[Path, int]] = {}
+    for shard, images in shards.items():
+        try:
+            if any(forgotten.marks_on(*image) for image in images) and (faces := purge_shard(shard, forgotten, False)):
+                stores.setdefault(shard.parent, {})[shard] = faces
+        except BaselineError:
+            damaged.append(shard)
+    for store, counts in stores.items():
+        plan.steps.append(Step(f"{store}: remove {sum(counts.values())} faces", partial(_purge, [*counts], forgotten)))
+    doomed = {"unfinished or damaged files": [*work.rglob(UNFINISHED), *damaged]}
+    if forgotten.pending:  # their names do not tell what went into them
+        doomed["template files, with their fitted projections"] = list(work.glob("templates/*.h5"))
+        doomed["fine-tuning checkpoints"] = list(work.glob("finetuning/*.pt"))
+    plan.steps += [deletion(f"{work}: delete {len(files)} {name}", files) for name, files in doomed.items() if files]
+
+
+def _purge(shards: list[Path], forgotten: Forgotten) -> None:
+    for shard in shards:
+        purge_shard(shard, forgotten, True)
+
+
+def _plan_outputs(plan: Plan, notes: list[Note], asked: Reach) -> None:
+    pending, unfinished = Reach(Forgotten(plan.forgotten.pending)), set[Path]()
+    for note in notes:
+        path, kind = Path(note["path"]), note["kind"]
+        if kind == "templates":
+            if note.get("stale") or (plan.forgotten.pending and path.exists()):
+                plan.stale.append(note | {"stale": True})
+            continue
+        if note["path"].startswith(str(plan.work / ".")):  # left by an interrupted rebuild
+            plan.steps += [deletion(f"{path}: delete", [path])] * path.exists()
+            continue
+        if asked.touches(note):
+            unfinished |= {*path.parent.glob(UNFINISHED), *path.rglob(UNFINISHED)}
+        if path.is_file() or (kind == "pictures" and path.is_dir()):
+            _plan_output(plan, note, pending.outdates(note))
+        elif note.get("stale"):
+            plan.stale.append(note)
+        plan.yours += _remarks(note, asked)
+    if files := [file for file in unfinished if not file.is_relative_to(plan.work)]:
+        plan.steps.append(deletion(f"delete {len(files)} unfinished files beside the outputs", files))
+    plan.yours = list(dict.fromkeys(plan.yours))
+
+
+def _plan_output(plan: Plan, note: Note, touched: bool) -> None:
+    if note["kind"] in THEIRS:
+        return
+    try:
+        step = step_for(note, plan.forgotten, touched)
+        ours = is_derived(note) and note.get("checksum") == checksum(note["path"])
+    except (BaselineError, OSError) as error:
+        plan.faults.append(str(error))
+        return
+    plan.steps += [step] if step else []
+    if note.get("stale"):
+        plan.stale.append(note)
+    elif touched:
+        plan.stale.append(note | {"stale": True} | ({} if ours else {"recipe": None}))
+    elif step and ours:
+        plan.edited.append(note)
+
+
+def _remarks(note: Note, asked: Reach) -> list[str]:
+    path, data = note["path"], note["data"]
+    if not asked.touches(note):
+        if asked.shows(data, "") or note["kind"] in THEIRS:
+            return []
+        return [f"{data}: another data folder, whose outputs stay. If it shows these people, run forget with it too"]
+    if not os.path.lexists(path) and not note.get("stale"):
+        return [f"{path}: not there. If you moved it, move it back and run forget again"]
+    if note["kind"] == "scrubbed copy":
+        return [f"{path}: a scrubbed copy, to be made again. Images named with -f have other names in it"]
+    return [f"{path}: a tuned model. Delete it, and tune again"] if note["kind"] == "tuned model" else []
+
+
+def _sources(protocol: Protocol, sets: list[ImageSet], asked: Forgotten, subjects: Sequence[int]) -> list[str]:
+    listed = []
+    for images in sets:
+        covers = [asked.cover(path) for path in images.paths]
+        for path, cover in zip(images.paths, covers, strict=True):
+            if cover and path.exists():
+                boxes = "; ".join(",".join(f"{value:.0f}" for value in box) for box in cover.boxes)
+                listed.append(f"{path}: " + ("the whole image" if cover.whole else f"the face at {boxes}"))
+        table, whole = protocol.tables().get(images.name), np.array([bool(cover and cover.whole) for cover in covers])
+        if (labels := images.labels) is not None:
+            if len(lines := labels.lines[np.isin(labels.subjects, subjects) | whole[labels.image]]):
+                listed.append(f"{table}: lines {some(lines, len(lines))}")
+        elif table and whole.any():
+            listed.append(f"{table}: the rows of {some(np.array(images.files)[whole], len(images))}")
+        if subjects and labels is None:
+            listed.append(
+                f"{images.directory}: has no labels, so the subjects' faces cannot be found. Name any with -f"
+            )
+    return listed

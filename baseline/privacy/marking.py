@@ -1,0 +1,49 @@
+"""From subject ids and file names to places in images."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from baseline.data.forgotten import Mark, label_boxes, mark_of
+from baseline.data.protocol import ImageSet, Protocol, tidy_name
+from baseline.errors import BaselineError, some
+
+
+def image_sets(protocol: Protocol, names: Sequence[str] = ()) -> list[ImageSet]:
+    """The named sets, or all; a plain folder is one."""
+    if not protocol.edition:
+        return [protocol.images()]
+    if not (names := list(dict.fromkeys(name.lower() for name in names or protocol.tables()))):
+        raise BaselineError(f"{protocol.directory} has no protocol files")
+    return [protocol.load(name) for name in names]
+
+
+def subject_marks(images: ImageSet, subjects: Sequence[int]) -> Iterator[Mark]:
+    """A gallery picture that shows nobody else is forgotten whole."""
+    if (labels := images.labels) is None:
+        return
+    for number in np.unique(labels.image[np.isin(labels.subjects, subjects)]):
+        faces = labels[labels.image == number]
+        boxes, gone = label_boxes(faces), np.isin(faces.subjects, subjects)
+        ours, others = (tuple(map(tuple, boxes[which].tolist())) for which in (gone, ~gone))
+        whole = faces.landmarks is not None and not others
+        yield replace(mark_of(images.directory / images.files[number]), whole=whole, boxes=ours, others=others)
+
+
+def file_marks(sets: Iterable[ImageSet], names: Sequence[str], data: Path) -> Iterator[Mark]:
+    """A name is a path, or as a protocol or a score file has it."""
+    places: dict[str, set[str]] = {}
+    for images in sets if names else ():
+        for name, path in zip(images.files, map(str, images.paths), strict=True):
+            for key in (name, os.path.basename(name), name.removesuffix(".jpg"), f"{images.directory.name}/{name}"):
+                places.setdefault(key, set()).add(path)
+    for name in names:
+        found = places.get(tidy_name(name)) or {path for path in (name, str(data / name)) if os.path.isfile(path)}
+        if not found:
+            raise BaselineError(f"{name} is no image of {data}; give its name as the protocol has it, or its path")
+        if len({os.path.realpath(path) for path in found}) > 1:
+            raise BaselineError(f"{name} may be any of {some(sorted(found), 4)}; give the path")
+        yield replace(mark_of(min(found)), whole=True)

@@ -1,0 +1,159 @@
+"""`baseline scrub`: a copy of a data set that tells nothing of when, or in which order, it was taken."""
+
+import csv
+import logging
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import numpy as np
+
+from baseline.data.faces import Labels
+from baseline.data.files import check_outputs, writing
+from baseline.data.forgotten import Forgotten, mark_of, spellings
+from baseline.data.ledger import note_output
+from baseline.data.protocol import LABELLED, LANDMARKS, ImageSet, Protocol
+from baseline.errors import BaselineError, ImageError, some
+from baseline.evaluation.overlap import intersection
+from baseline.imaging.reader import read_bytes
+from baseline.privacy.marking import image_sets
+from baseline.privacy.metadata import bare_image
+from baseline.progress import progress
+
+log = logging.getLogger(__name__)
+TIME = 946_684_800  # the start of 2000, which every archive format can hold
+THREADS = 4
+
+
+def scrub(
+    data: str | Path | Protocol,
+    output: str | Path,
+    *,
+    which: Sequence[str] = (),
+    key: str | Path | None = None,
+    work: str | Path = "work",
+) -> dict[Path, Path]:
+    """Gives each image's place in the copy; `key` saves that list. The copy appears only once it is complete."""
+    protocol, output, work = Protocol(data), Path(output).resolve(), Path(work)
+    _check_places(protocol, output, key)
+    sets, forgotten = image_sets(protocol, which), Forgotten.of(work)
+    places: dict[Path, Path] = {}
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".scrubbing-", dir=output.parent) as scratch:
+        copy, face_ids = Path(scratch, "copy"), count(1)
+        copy.mkdir(0o700)
+        for images in sets:
+            folder = images.directory.relative_to(protocol.directory)
+            names = _copy_images(images, copy / folder)
+            places |= {path: folder / name for path, name in zip(images.paths, names, strict=True)}
+            if protocol.edition:
+                _write_protocol(copy, images, names, face_ids)
+        for path in (*copy.rglob("*"), copy):
+            os.utime(path, (TIME, TIME))
+        if key:
+            rows = ((f"./{old.relative_to(protocol.directory)}", f"./{new}") for old, new in places.items())
+            _write_rows(Path(key), [("SOURCE", "COPY"), *rows], private=True)
+        _carry_forgotten(forgotten, places, copy, output, work)
+        copy.replace(output)
+    if work.is_dir():
+        note_output(work, output, "scrubbed copy", data=str(protocol.directory.resolve()))
+    return {old: output / new for old, new in places.items()}
+
+
+def _check_places(protocol: Protocol, output: Path, key: str | Path | None) -> None:
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise BaselineError(f"{output} already holds something; name a new folder")
+    if output.is_relative_to(protocol.directory.resolve()):
+        raise BaselineError(f"{output} lies inside the data folder; name a folder outside it")
+    if key and (Path(key).resolve().is_relative_to(output) or Path(key).is_file()):
+        raise BaselineError(f"{key}: the key must be a new file outside the copy, since it undoes the scrubbing")
+    check_outputs([key])
+
+
+def _copy_images(images: ImageSet, folder: Path) -> list[str]:
+    """Names are random, with no seed to guess. Files are made in the new order, which inodes and birth times show."""
+    if not images.directory.is_dir():
+        raise BaselineError(f"{images.directory} is missing; name the sets that you have with -y")
+    names, failures = [secrets.token_hex(10) for _ in images.files], []
+    if (labels := images.labels) is not None and labels.landmarks is not None:
+        subjects = dict(zip(labels.image.tolist(), labels.subjects.tolist(), strict=True))
+        names = [f"{subjects[at]:04d}/{subjects[at]:04d}_{name}" for at, name in enumerate(names)]
+
+    def copy(at: int) -> None:
+        source = images.directory / images.files[at]
+        try:
+            content, suffix = bare_image(read_bytes(source))
+        except ImageError as error:
+            failures.append(f"{source} ({error})")
+            return
+        names[at] += suffix
+        (folder / names[at]).parent.mkdir(parents=True, exist_ok=True)
+        (folder / names[at]).write_bytes(content)
+
+    order = sorted(range(len(names)), key=names.__getitem__)
+    with ThreadPoolExecutor(THREADS) as pool, closing(pool.map(copy, order)) as done:  # type: ignore[type-var]
+        list(progress(images.name, len(order), iterable=done, delay=2))
+    if failures:
+        raise BaselineError(f"no copy was made, since these images cannot be read: {some(sorted(failures))}")
+    return names
+
+
+def _write_protocol(copy: Path, images: ImageSet, names: list[str], face_ids: Iterator[int]) -> None:
+    """Other columns are left out: they may hold times."""
+    path = copy / ("protocol" if images.edition == 2018 else "") / f"{images.name}.csv"
+    if (labels := images.labels) is None:
+        return _write_rows(path, [("FILE",), *((name,) for name in sorted(names))])
+    rows: list[Sequence[object]] = [LABELLED if labels.landmarks is None else ("FILE", "SUBJECT_ID", *LANDMARKS)]
+    excluded = []
+    for name, faces in sorted(zip(names, labels.per_image(len(images)), strict=True), key=lambda pair: pair[0]):
+        for at in _order(faces):
+            subject = int(faces.subjects[at])
+            if faces.landmarks is not None:
+                rows.append((name.removeprefix(f"{subject:04d}/"), subject, *_numbers(faces.landmarks[at])))
+            else:
+                rows.append((next(face_ids), name, subject, *_numbers(faces.boxes[at])))
+                excluded += [rows[-1][:1]] * bool(faces.excluded[at])
+    _write_rows(path, rows)
+    if excluded:
+        _write_rows(copy / f"exclude_gallery_{images.name}.txt", excluded)
+
+
+def _order(faces: Labels) -> Sequence[int]:
+    """From left to right, unless the evaluators' rules for ties make the order matter."""
+    known = faces.subjects[faces.subjects >= 0]
+    overlapping = (intersection(faces.boxes, faces.boxes[:, None]) > 0).sum() > len(faces)
+    if overlapping or len(set(known.tolist())) < len(known):
+        return range(len(faces))
+    return np.lexsort((faces.subjects, faces.boxes[:, 1], faces.boxes[:, 0])).tolist()
+
+
+def _numbers(values: np.ndarray) -> list[str]:
+    return [repr(value).removesuffix(".0") for value in values.ravel().tolist()]
+
+
+def _write_rows(path: Path, rows: Iterable[Sequence[object]], private: bool = False) -> None:
+    with writing(path, private=private) as stream:
+        csv.writer(stream, lineterminator="\n").writerows(rows)
+
+
+def _carry_forgotten(forgotten: Forgotten, places: dict[Path, Path], copy: Path, output: Path, work: Path) -> None:
+    """The copy's files have other names and bytes, under which the work folder would take the faces in again."""
+    marks = []
+    for old, new in places.items():
+        for mark in forgotten.marks_on(old):
+            bare = mark_of(copy / new)
+            marks.append(
+                msgspec.structs.replace(
+                    mark, paths=spellings(output / new), former=(), size=bare.size, content=bare.content
+                )
+            )
+    if marks:
+        replace(forgotten, marks=(*forgotten.marks, *marks)).save(work)
+        log.warning("The copy shows forgotten faces, as its source does. Only runs with %s leave them out", work)
