@@ -109,6 +109,12 @@ class TestForget:
             cli("detect", "-d", moved, "--detector", detector, "-w", "later.txt")
             assert rows_on("later.txt", WHO, data=moved) == 0 < rows_on("later.txt", 4, data=moved)
 
+    def test_limits_choose_the_same_images_afterwards(self, cli, data):
+        cli("score", "-d", data, *LBPHS, "--subjects", 4, "--limit", 5, "-w", "scores.txt")
+        files = baseline.read_scores("scores.txt").files
+        cli(*FORGET)
+        assert baseline.read_scores("scores.txt").files == files
+
     def test_data_that_was_moved_first_is_recognised(self, cli, data):
         cli("score", "-d", data, *LBPHS, "-w", "scores.txt")
         cli("extract", "-d", data, *LBPHS, "--detector", "labels", "--limit", 3, "--work", "other", "-w", "labelled.h5")

@@ -45,7 +45,7 @@ def _remake(work: Path, notes: list[Note]) -> None:
     if not first.get("recipe"):
         raise BaselineError("there is no record of how it was made")
     if stages == {"enroll"}:
-        training = Forgotten.of(work).without(Protocol(first["data"]).training).of_subjects(first["subjects"])
+        training = Forgotten.of(work).without(Protocol(first["data"]).training.of_subjects(first["subjects"]))
         if training.name != first["set"] or len(training) > max(note["images"] for note in notes):
             raise BaselineError(f"it was fitted on other images than today's {training.name} set")
     with chdir(first["cwd"]), TemporaryDirectory(prefix=".rebuilding-", dir=work) as scratch:

@@ -138,9 +138,10 @@ class Experiment:
         return recipe_of(self.system) if self.embed else None
 
     def _chosen(self, images: ImageSet, limit: int | None) -> ImageSet:
-        """Forgotten files go last, so that a limit takes in no other images than it did before."""
-        images = self.forgotten.without_faces(images).of_subjects(self.subjects).first(limit)
-        return _present(self.forgotten.without_files(images))
+        """The forgotten go last, so that the limits choose the same images as they did before."""
+        if self.subjects:
+            self.forgotten.without_faces(images)  # refuses new faces of theirs while they still have their ids
+        return _present(self.forgotten.without(images.of_subjects(self.subjects).first(limit)))
 
     def _inputs(self) -> list[str]:
         config = self.system.config
