@@ -85,7 +85,8 @@ class System:
         self.device, cluster = choose_cluster(device, gpus, parallel, client, queue, self.work)
         models = {"config": config, "detector": detector, "extractor": extractor, "weights": weights, "preset": preset}
         models |= {"thresholds": thresholds, "min_face": min_face, "max_faces": max_faces}
-        self.workers = cluster and Workers(cluster, models | {"exact": exact, "batch_size": batch_size})
+        models |= {"exact": exact, "batch_size": batch_size}
+        self.workers = Workers(cluster, models) if cluster else None
         self.decoder = choose_decoder(self.device, self.config.exact)
         self.batch_size = self.config.compute.images or images_per_batch(self.device)
         self._own_thresholds = thresholds is not None
