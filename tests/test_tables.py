@@ -90,6 +90,8 @@ def test_score_file_forms(save, header):
         (HEADER + ROWS.replace("b.jpg", "../b.jpg"), "line 2: FILE must be a path inside"),
         (HEADER + ROWS + ROWS, "line 4: repeats the face of line 2"),
         ((HEADER + ROWS).replace(",", "\t").replace("70", "1,234"), "line 3: 1,234 is ambiguous"),
+        ((HEADER + ROWS).replace(",", ";").replace("6.25", "6,25"), "line 3: 6,25 is ambiguous"),
+        (HEADER + ROWS.replace("2,a", "#REF!,a"), "line 3: column 1 .*#REF!"),
         ((HEADER + ROWS).encode("utf-16"), "not UTF-8"),
         pytest.param(HEADER + "x" * 2_000_000, "line 2: longer than 1,000,000", id="long"),
     ],
@@ -114,6 +116,21 @@ def test_protocol_faults(text, message):
 def test_score_file_faults(row, message):
     with pytest.raises(baseline.BaselineError, match=f"line 3: {message}"):
         scores(SCORES + row)
+
+
+def test_a_comment_header_keeps_its_commas_in_a_spreadsheet():
+    read = scores("# FILE,BB_X,BB_Y,BB_WIDTH,BB_HEIGHT,DETECTION_SCORE;;;\n" + SAVED_AS["German"](SCORES))
+    assert read.rows.scores.tolist() == [0.9, 0.125]
+
+
+def test_pairs_before_the_box_are_refused():
+    with pytest.raises(baseline.BaselineError, match="must be the last columns"):
+        scores("SUBJECT_ID_1,RECOGNITION_SCORE_1,FILE,BB_X,BB_Y,BB_WIDTH,BB_HEIGHT,DETECTION_SCORE\n3,1,a,1,1,9,9,1")
+
+
+def test_a_fault_far_down_has_its_line():
+    with pytest.raises(baseline.BaselineError, match="line 40002: column 6"):
+        scores(SCORES * 20_000 + "\na.jpg,1,1,9,9,x\n")
 
 
 names = st.text(st.sampled_from("aé顔 ,;\"'#=1.-"), min_size=1, max_size=6).map(lambda name: name + ".png")

@@ -77,6 +77,8 @@ def read_scores(path: str | Path, edition: int = 2018, keep: int = 10, faults: l
 
 def _pairs(block: Block) -> tuple[np.ndarray, np.ndarray]:
     first = 1 + max(block.table.names.index(name) for name in COLUMNS[2018])
+    if any(name.startswith(("SUBJECT_ID", "RECOGNITION_SCORE")) for name in block.table.names[:first]):
+        raise BaselineError(f"{block.table.path}: the subject and score pairs must be the last columns")
     cells = np.maximum(block.lengths - first, 0)
     block.refuse(cells % 2 == 1, "half a pair: each SUBJECT_ID needs its RECOGNITION_SCORE")
     block.refuse(cells > 2 * MAX_PAIRS, f"more than {MAX_PAIRS:,} pairs")

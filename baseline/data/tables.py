@@ -14,10 +14,11 @@ from baseline.errors import BaselineError, some
 
 MAX_LINE = 1_000_000  # characters; a 2024 score row of 1,000 subjects has about 12,000
 MAX_TITLE = 200  # lines that may stand above the header, blank ones aside
-BLOCK_CELLS = 100_000
+BLOCK_CHARACTERS = 500_000
 SEPARATORS = ",;\t| "
 NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")  # 1,234 may be a thousand or a little over one
+COMMENT = re.compile(r"\s*#(?!N/A|NAME\?|[A-Z/0]+!)")  # a spreadsheet's error values are not comments
 MADE_UP_NAME = re.compile(r"(V|VAR|X|COLUMN)_?\d+|")  # what R, MATLAB and Excel call columns that had no names
 
 
@@ -46,27 +47,47 @@ class Table:
 
     def blocks(self) -> Iterator["Block"]:
         """The rows in file order, a bounded number at a time. There is always at least one block."""
-        text = ("" if line.lstrip()[:1] == "#" else line for line in islice(self._lines(), self.header_line, None))
-        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True)
-        cells: list[str] = []
-        lengths, lines = [], []
-        number = 0
+        lines: list[str] = []
+        first, size = self.header_line + 1, 0
+        for line in islice(self._lines(), self.header_line, None):
+            lines.append(line)
+            if (size := size + len(line)) >= BLOCK_CHARACTERS:
+                yield self._plain_block(lines, first) or self._block(lines, first)
+                lines, first, size = [], first + len(lines), 0
+        yield self._plain_block(lines, first) or self._block(lines, first)
+
+    def _block(self, lines: list[str], first: int) -> "Block":
+        text = ["" if COMMENT.match(line) else line for line in lines]
+        reader = csv.reader([*text, ""], delimiter=self.separator, skipinitialspace=True)
+        cells, lengths, numbers = list[str](), [], []
         try:
-            for number, row in enumerate(reader, 1):
-                if reader.line_num != number:
-                    raise BaselineError(f"{self.path}, line {self.header_line + number}: a quote is never closed")
+            for count, row in enumerate(reader, 1):
+                if reader.line_num != count:
+                    raise BaselineError(f"{self.path}, line {first + count - 1}: a quote is never closed")
                 while row and not row[-1].strip():
                     row.pop()
                 if row:
                     cells += row
                     lengths.append(len(row))
-                    lines.append(self.header_line + number)
-                if len(cells) >= BLOCK_CELLS:
-                    yield Block(self, np.array([*cells, ""], object), np.array(lengths), np.array(lines))
-                    cells, lengths, lines = [], [], []
+                    numbers.append(first + count - 1)
         except csv.Error as error:
-            raise BaselineError(f"{self.path}, line {self.header_line + number + 1}: {error}") from None
-        yield Block(self, np.array([*cells, ""], object), np.array(lengths, int), np.array(lines, int))
+            line = numbers[-1] + 1 if numbers else first
+            raise BaselineError(f"{self.path}, line {line}: {error}; is a quote never closed?") from None
+        return Block(self, np.array([*cells, ""], object), np.array(lengths, int), np.array(numbers, int))
+
+    def _plain_block(self, lines: list[str], first: int) -> "Block | None":
+        """Three times as fast, for lines of a bare file name and then finite numbers; None for any others."""
+        if self.separator != "," or self.names[0] != "FILE" or not lines:
+            return None
+        names, _, tails = zip(*(line.rstrip().partition(",") for line in lines), strict=True)
+        if not all(tails) or re.search('["#]', "".join(names)):
+            return None
+        try:
+            values = np.loadtxt(["0," + ",0,".join(tails)], delimiter=",", comments=None)
+        except ValueError:
+            return None
+        lengths, numbers = np.array([tail.count(",") + 2 for tail in tails]), first + np.arange(len(lines))
+        return Block(self, np.append(values, np.nan), lengths, numbers, names) if np.isfinite(values).all() else None
 
     def _lines(self) -> Generator[str, None, None]:
         try:
@@ -82,26 +103,27 @@ class Table:
 
     def _find_header(self, top: list[tuple[int, str]], columns: Sequence[str], positional: bool) -> None:
         """The header is the line above the first row of numbers that names the most columns."""
-        most, found, commented, first_row = 0, [], False, None
+        most, found, commented, rows_separator = 0, [], False, None
         for number, line in top:
             splits = {separator: _split(line, separator) for separator in SEPARATORS}
+            numbers = {separator: _count_numbers(cells) for separator, cells in splits.items()}
             for separator, cells in splits.items():
                 names = [re.sub(r"[\s.-]+", "_", cell.strip("#'\" \t")).upper() for cell in cells]
                 if (named := len(set(columns) & set(names))) > most and (separator != " " or named == len(columns)):
                     most, found, commented = named, names, line.lstrip('" ').startswith("#")
                     self.separator, self.header_line = separator, number
-            if most == len(columns):
+            if max(numbers.values()) >= 3 and number != self.header_line and not COMMENT.match(line):
+                rows_separator = max(";\t|, ", key=numbers.__getitem__)
                 break
-            numbers = {separator: _count_numbers(cells) for separator, cells in splits.items()}
-            separator = max(";\t|, ", key=numbers.__getitem__)
-            if numbers[separator] >= 3 and not line.lstrip().startswith("#"):
-                first_row = number, separator
+            if most == len(columns) and not commented:
                 break
+        if rows_separator and (commented or not most):  # a spreadsheet leaves the commas in a comment as they are
+            self.separator = rows_separator
         in_order = all(name not in columns or at == columns.index(name) for at, name in enumerate(found))
         if most == len(columns):
             self._take_names(found, columns, [line for number, line in top if number > self.header_line])
         elif positional and (not most or (commented and in_order)):
-            self.separator = first_row[1] if first_row else ","
+            self.separator = rows_separator or ","
             self._skip_made_up_names(top)
         elif not top:
             raise BaselineError(f"{self.path} is empty")
@@ -124,7 +146,7 @@ class Table:
             cells = [cell.strip().upper() for cell in _split(line, self.separator)]
             if len(cells) > 1 and all(MADE_UP_NAME.fullmatch(cell) for cell in cells):
                 self.names = self.names if cells[0] else ["", *self.names]
-            elif not (cells[0].startswith("#") and _count_numbers(cells) < 3) and line.lstrip()[0] != "#":
+            elif not (COMMENT.match(cells[0]) and _count_numbers(cells) < 3) and not COMMENT.match(line):
                 return
             self.header_line = number
 
@@ -137,12 +159,13 @@ class Block:
     cells: np.ndarray
     lengths: np.ndarray  # without trailing empty cells
     lines: np.ndarray
+    files: Sequence[str] | None = None  # the first column, if `cells` holds parsed numbers
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def text(self, name: str) -> list[str]:
-        values = [cell.strip() for cell in self._cells([self.table.names.index(name)])[:, 0]]
+        values = [cell.strip() for cell in self.files or self._cells([self.table.names.index(name)])[:, 0]]
         if not all(values):
             self.refuse(np.array(values) == "", f"{name} is empty")
         return values
@@ -152,13 +175,14 @@ class Block:
         places = [self.table.names.index(column) if isinstance(column, str) else column for column in columns]
         cells = self._cells(places)
         wanted = np.ones(cells.shape, bool) if wanted is None else wanted
-        values = np.full(cells.shape, np.nan)
-        values[wanted] = self._parse(cells[wanted], np.broadcast_to(self.lines[:, None], cells.shape)[wanted])
+        values = np.where(wanted, cells if self.files else 0.0, np.nan)
+        if not self.files:
+            values[wanted] = self._parse(cells[wanted], np.broadcast_to(self.lines[:, None], cells.shape)[wanted])
         good = (np.abs(values) < 2**53) & (values == np.floor(values)) if whole else np.isfinite(values)
         for row, at in np.argwhere(wanted & ~good):
-            place, cell = places[at], cells[row, at].strip()[:40]
+            place, cell = places[at], str(cells[row, at]).strip()[:40]
             name = f" ({self.table.names[place]})" if place < len(self.table.names) else ""
-            has = repr(cell) if cell else "nothing"
+            has = repr(cell) if cell and place < self.lengths[row] else "nothing"
             self.table.fault(
                 self.lines[row], f"column {place + 1}{name} needs a {'whole ' * whole}number but has {has}"
             )
@@ -193,8 +217,9 @@ class Block:
             clear = (cell for cell in self.cells if NUMBER.fullmatch(cell) and not GROUPED.fullmatch(cell))
             table.decimal_mark = next((mark for cell in clear for mark in ".," if mark in cell), None)
         for cell, line in zip(cells, lines, strict=True):
-            if (table.decimal_mark is None or table.decimal_mark not in cell) and GROUPED.fullmatch(cell):
-                table.fault(line, f"{cell.strip()} is ambiguous; save the numbers without thousands separators")
+            if (table.decimal_mark or "?") not in cell and ("," in cell or "." in cell) and NUMBER.fullmatch(cell):
+                advice = "save the numbers with one kind of decimal mark and no thousands separators"
+                table.fault(line, f"{cell.strip()} is ambiguous; {advice}")
 
 
 def _split(line: str, separator: str) -> list[str]:
