@@ -22,6 +22,8 @@ _PUBLIC = {
     "enroll": "stages.enroll",
     "score": "stages.score",
     "run": "stages.run",
+    "finetune": "finetuning.finetune",
+    "check": "data.check",
     "compare": "stages.compare",
     "evaluate": "evaluation.evaluate",
     "Extractor": "extraction.extractor",

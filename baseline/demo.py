@@ -9,6 +9,7 @@ import simplejpeg
 
 from baseline.data.faces import UNKNOWN
 from baseline.data.files import writing
+from baseline.data.forgotten import Forgotten
 from baseline.data.ledger import note_output
 from baseline.data.protocol import LABELLED
 from baseline.data.scores import read_scores
@@ -17,6 +18,7 @@ from baseline.imaging.drawing import GREEN, draw_faces
 from baseline.samples import compose, portraits
 from baseline.stages.experiment import Outcome
 from baseline.stages.run import run
+from baseline.stages.score import score
 from baseline.stages.system import System
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,12 @@ def demo(folder: Path) -> Outcome:
     log.info("The demo uses the lbphs extractor, which needs no download. On your own data the default is se-vgg2.")
     data = folder / "data"
     lay_out(data)
-    outcome = run(data, System(extractor="lbphs", work=folder / "work"), results=folder / "results")
+    system = System(extractor="lbphs", work=folder / "work")
+    outcome = run(data, system, results=folder / "results")
+    submission = score(data, system, which="test", results=folder / "results").files["scores"]
+    outcome.files = {"test submission": submission} | outcome.files
+    if Forgotten.of(folder / "work"):
+        return outcome  # without the picture, which shows a whole frame
     scores = read_scores(outcome.files["scores"])
     name, rows = scores.files[0], scores.rows[(scores.rows.image == 0) & (scores.rows.scores > 0.9)]
     threshold = outcome.curves["recognition"].at(0).threshold or np.inf

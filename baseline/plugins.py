@@ -17,7 +17,6 @@ import torch
 from baseline.config import Config
 from baseline.data.weights import Weights
 from baseline.errors import BaselineError
-from baseline.fingerprints import fingerprint as fingerprint
 from baseline.fingerprints import is_library, own_files, source_digest
 
 OURS = Path(__file__).parent

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, PngImagePlugin
 from test_edition_2024 import copy_as_2024
+from test_report import content
 
 import baseline
 from baseline.data.forgotten import Cover
@@ -35,7 +36,7 @@ def features_of(subject, which=("training", "validation")):
 
 
 def holders(rows, folder="."):
-    return {path for path, content in snapshot(folder).items() if any(row in content for row in rows)}
+    return {path for path, held in snapshot(folder).items() if any(row in held for row in rows)}
 
 
 def rows_on(path, subject, which="validation", data="data"):
@@ -212,6 +213,17 @@ class TestForget:
         assert rows_on(RESULTS / "validation-scores.txt", WHO) == 0
         assert not (RESULTS / "named-faces.jpg").exists()
         assert snapshot(finished_demo) == before
+
+    def test_later_reports_and_comparisons_leave_them_out(self, cli, data):
+        cli("score", "-d", data, *LBPHS, "-w", "scores.txt")
+        shutil.copy("scores.txt", "unlisted.txt")
+        cli(*FORGET)
+        cli("report", "-d", data, "-r", "unlisted.txt", "-o", "page.html")
+        [detection], [recognition] = (section["views"] for section in content("page.html")["sections"])
+        assert (detection["total"], recognition["total"]) == (44, 24)
+        [curve] = baseline.evaluate("detection", data, "scores.txt")
+        assert detection["false"][-1] == curve.end().false
+        assert baseline.compare(data, [baseline.Pipeline(extractor="lbphs")]).curves["lbphs"].total == 24
 
     def test_a_report_is_deleted_and_an_unreadable_output_is_a_failure(self, cli, data):
         cli("detect", "-d", data, "-w", "boxes.txt")

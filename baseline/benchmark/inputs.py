@@ -39,7 +39,7 @@ def make_frames(folder: Path, count: int) -> ImageSet:
 
 
 def repeat(images: ImageSet, folder: Path, count: int, training: int = 4) -> Path:
-    """A data folder whose validation set links to `images` over and over, until it has `count`."""
+    """A data folder whose validation and test sets link to `images` over and over, until they have `count`."""
     labels = images.labelled().per_image(len(images))
     for which, size in (("training", training), ("validation", count)):
         (folder / which).mkdir(parents=True)
@@ -52,6 +52,8 @@ def repeat(images: ImageSet, folder: Path, count: int, training: int = 4) -> Pat
                 for subject, box in zip(labels[at].subjects, labels[at].boxes, strict=True)
             ]
         _write_protocol(folder, which, rows)
+    (folder / "test").symlink_to("validation")
+    (folder / "protocol" / "test.csv").write_text("\n".join(["FILE", *dict.fromkeys(row[0] for row in rows)]))
     return folder
 
 

@@ -54,18 +54,18 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 
 def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | None) -> Figures:
-    """The rate of a whole `run` or `detect`, outputs included, after a short one has loaded and warmed the models."""
+    """The rate of a whole `run` or `detect`, score files included, after a short one has warmed the models."""
     if gpu_gib:
         device = choose_device(settings["device"])
         total = torch.cuda.get_device_properties(device).total_memory
         torch.cuda.set_per_process_memory_fraction(min(gpu_gib * 2**30 / total, 1), device)
     system, images = System(**settings, force=True), Protocol(data).validation
     call = partial(getattr(baseline, stage), data, system, results=system.work / "results")
-    call(limit=4 * system.batch_size)
-    start = time.perf_counter()
-    call()
+    call(which="test", limit=4 * system.batch_size)
     frames = len(images) + (len(Protocol(data).training) if stage == "run" else 0)
-    figures = {"frames/s": frames / (time.perf_counter() - start)}
+    figures = {"frames/s": frames / timeit.timeit(partial(call, which="test"), number=1)}
+    if stage == "run":
+        figures["frames/s with labels, so with curves and report"] = frames / timeit.timeit(call, number=1)
     if system.device.type == "cuda":
         figures["peak GPU memory, GiB"] = torch.cuda.max_memory_reserved(system.device) / 2**30
         figures["GPU memory in use at the end, with CUDA's own, GiB"] = _used_gib(system.device)

@@ -24,7 +24,7 @@ def read_checkpoint(path: Path) -> Any:
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise anything
-        code = "Unsupported global" in str(error)
+        code = "GLOBAL" in str(error)
         cause = "it holds Python objects, and loading those could run code" if code else "it is cut off or damaged"
         cause = "it is a TorchScript program, not a state dict" if "TorchScript" in str(error) else cause
         raise unusable(path, cause) from None

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from baseline.data.checkpoints import unusable
 from baseline.data.files import checksum
+from baseline.data.protobuf import fields
 from baseline.data.weights import existing
 from baseline.errors import BaselineError, require
 from baseline.extraction.extractor import Extractor, preset
-from baseline.extraction.se_vgg2.formats import _fields as fields
 from baseline.plugins import Builder, Request
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class OnnxModel:
         self.scales_pixels = all(any(name.startswith(start) for name in names) for start in starts)
 
     def __call__(self, batch: Tensor) -> np.ndarray:
-        session = self._session(batch.device)
+        session = self.session(batch.device)
         wanted, output = session.get_inputs()[0], session.get_outputs()[0].name
         sizes = [size if isinstance(size, int) and size > 0 else None for size in wanted.shape or [None] * 4]
         images = batch.cpu().numpy().astype(TYPES.get(wanted.type, np.float32), copy=False)
@@ -64,7 +64,7 @@ class OnnxModel:
         features = np.concatenate(parts)
         return features[: len(images)] if len(features) == len(filled) else features
 
-    def _session(self, device: torch.device) -> Any:
+    def session(self, device: torch.device) -> Any:
         """A session uses as many threads as torch may in the calling lane, so that lanes do not fight for cores."""
         needs = device, torch.get_num_threads()
         with _opening:

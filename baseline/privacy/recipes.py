@@ -17,7 +17,7 @@ def recipe_of(system: System) -> dict[str, Any]:
     return {
         "config": msgspec.to_builtins(system.config),
         "config_name": system.config_name,
-        "own_thresholds": system._own_thresholds,
+        "own_thresholds": system.own_thresholds,
         "device": str(system.device),
         "models": _models(system),
     }

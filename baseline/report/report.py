@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from baseline.data.files import check_outputs
+from baseline.data.forgotten import Forgotten, hidden
 from baseline.data.ledger import note_output
 from baseline.data.protocol import Protocol
 from baseline.data.scores import ScoreFile, read_scores
@@ -43,11 +45,18 @@ def report(
     if output.suffix.lower() not in (".html", ".htm"):
         raise BaselineError(f"{output}: a report's name must end in .html")
     check_outputs([output], paths)
-    images = protocol.load(which)
+    forgotten, listed = Forgotten.of(work), protocol.load(which)
+    images = forgotten.without(listed)
     enrolled = with_images and protocol.tables().keys() & {"gallery" if images.edition == 2024 else "training"}
-    page = Page(images, protocol.training if enrolled else None, with_images)
+    page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images)
     for path, label in zip(paths, labels_for(paths, labels), strict=True):
         scores = read_scores(path, images.edition, rank + 1)
+        if forgotten:
+            places = [listed.directory / listed.files[at] if at >= 0 else None for at in scores.places(listed.files)]
+            gone = hidden(
+                (forgotten.cover(place) if place else None for place in places), scores.rows.image, scores.rows.boxes
+            )
+            scores = replace(scores, rows=scores.rows[~gone])
         detection = match("detection", images, scores, rank, overlap, only_present)
         page.add(detection, label, resamples, seed)
         if np.isfinite(detection.rows.similarities).any():

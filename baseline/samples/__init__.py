@@ -3,10 +3,10 @@
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from baseline.imaging.reader import read_image
+from baseline.opencv import cv2
 
 PEOPLE, PICTURES, HEIGHT, WIDTH = 12, 10, 112, 92
 

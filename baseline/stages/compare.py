@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from baseline.data.files import check_outputs, digest
+from baseline.data.forgotten import Forgotten
 from baseline.data.protocol import Protocol
 from baseline.errors import BaselineError
 from baseline.evaluation.bootstrap import RESAMPLES
@@ -43,6 +44,7 @@ def compare(
         scored = score(protocol, system, which=which, limit=limit, subjects=subjects, results=results)
         if scored.files["scores"] in files:
             raise BaselineError(f"{system.found_extractor.name} is given twice with the same settings")
+        images = Forgotten.of(system.work).without(images)
         files.append(scored.files["scores"])
         names.append(system.found_extractor.name)
         outcome.failures |= scored.failures

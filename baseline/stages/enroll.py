@@ -13,7 +13,8 @@ from baseline.data.protocol import ImageSet
 from baseline.errors import BaselineError
 from baseline.evaluation.overlap import lenient_overlap
 from baseline.extraction.extractor import Projection, unit_length
-from baseline.plugins import fingerprint, user_code
+from baseline.fingerprints import fingerprint
+from baseline.plugins import user_code
 from baseline.stages.experiment import Data, Experiment, Outcome
 from baseline.stages.process import Processed
 from baseline.stages.system import System

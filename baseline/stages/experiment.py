@@ -21,6 +21,7 @@ from baseline.data.protocol import ImageSet, Protocol
 from baseline.devices import describe
 from baseline.errors import BaselineError
 from baseline.evaluation.curves import Curve
+from baseline.fingerprints import fingerprint
 from baseline.privacy.recipes import recipe_of
 from baseline.stages.process import Processed, process
 from baseline.stages.system import System
@@ -117,9 +118,8 @@ class Experiment:
     def _record(self) -> dict[str, Any]:
         system = self.system
         config = msgspec.json.decode(msgspec.json.encode(system.config))
-        functions = {
-            name: found and found.name for name in ("template", "similarity") if (found := getattr(system, name))
-        }
+        chosen = {"template": system.template, "similarity": system.similarity} if self.embed else {}
+        functions = {name: found and (found.source or fingerprint(found.plugin)) for name, found in chosen.items()}
         experiment = {
             "data": str(self.protocol.directory.resolve()),
             "limit": self.limit,

@@ -89,7 +89,7 @@ class System:
         self.workers = Workers(cluster, models) if cluster else None
         self.decoder = choose_decoder(self.device, self.config.exact)
         self.batch_size = self.config.compute.images or images_per_batch(self.device)
-        self._own_thresholds = thresholds is not None
+        self.own_thresholds = thresholds is not None
         self.found_detector = find_detector(self.config.detector.name if detector is None else detector)
         self.found_extractor = find_extractor(self.config.extractor.name if extractor is None else extractor)
         self.template = _function(template or self.config.scoring.template, "templates")
@@ -107,7 +107,7 @@ class System:
 
     @cached_property
     def detector(self) -> Finder:
-        return load_detector(self.found_detector, self.config, self.device, self._own_thresholds)
+        return load_detector(self.found_detector, self.config, self.device, self.own_thresholds)
 
     @cached_property
     def extractor(self) -> Embedder:

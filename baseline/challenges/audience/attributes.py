@@ -98,10 +98,10 @@ class _Network(OnnxModel):
         # InsightFace's age models may also scale their pixels in a batch normalisation of this name.
         self.scales_pixels = self.scales_pixels or b"bn_data" in path.read_bytes()
         with user_code(f"loading {path}"):
-            self.input = self._session(CPU).get_inputs()[0]
+            self.input = self.session(CPU).get_inputs()[0]
             self.side = self.input.shape[2] if isinstance(self.input.shape[2], int) else None
 
     def outputs(self, crop: np.ndarray) -> list[np.ndarray]:
         crop = crop.transpose(1, 2, 0) if self.input.shape[-1] == 3 else crop  # Keras puts the channels last
         with user_code(f"running {self.path}"):
-            return list(map(np.ravel, self._session(CPU).run(None, {self.input.name: crop[None].copy()})))
+            return list(map(np.ravel, self.session(CPU).run(None, {self.input.name: crop[None].copy()})))

@@ -1,7 +1,6 @@
 """The three published weight files, read without running code from them."""
 
 import pickle
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from baseline.data.checkpoints import load_strictly, read_state, unusable
+from baseline.data.protobuf import fields, varint
 from baseline.errors import BaselineError
 from baseline.extraction.se_vgg2.network import STAGES, SeResNet50
 
@@ -84,8 +84,8 @@ def _read_pth(path: Path) -> dict[str, Tensor]:
 
 def _read_caffemodel(path: Path) -> dict[str, Tensor]:
     layers = {
-        str(next(_fields(layer, 1)), "utf-8"): [_blob(blob) for blob in _fields(layer, 7)]
-        for layer in _fields(memoryview(path.read_bytes()), 100)
+        str(next(fields(layer, 1)), "utf-8"): [_blob(blob) for blob in fields(layer, 7)]
+        for layer in fields(memoryview(path.read_bytes()), 100)
     }
     state: dict[str, Tensor] = {}
     for caffe, conv, norm in LAYERS:
@@ -98,32 +98,8 @@ def _read_caffemodel(path: Path) -> dict[str, Tensor]:
 
 
 def _blob(message: memoryview) -> Tensor:
-    packed, shape, at = next(_fields(next(_fields(message, 7)), 1)), [], 0
+    packed, shape, at = next(fields(next(fields(message, 7)), 1)), [], 0
     while at < len(packed):
-        size, at = _varint(packed, at)
+        size, at = varint(packed, at)
         shape.append(size)
-    return torch.tensor(np.frombuffer(next(_fields(message, 5)), "<f4").reshape(shape))
-
-
-def _fields(message: memoryview, wanted: int) -> Iterator[memoryview]:
-    """The contents of a protobuf message's fields with one number."""
-    at = 0
-    while at < len(message):
-        tag, at = _varint(message, at)
-        if tag & 7 in (0, 2):
-            value, at = _varint(message, at)
-        size = 0 if tag & 7 == 0 else value if tag & 7 == 2 else {1: 8, 5: 4}[tag & 7]
-        if at + size > len(message):
-            raise EOFError("it ends inside a layer")
-        if tag == wanted << 3 | 2:
-            yield message[at : at + size]
-        at += size
-
-
-def _varint(data: memoryview, at: int) -> tuple[int, int]:
-    value = 0
-    for length in range(10):
-        value |= (data[at + length] & 127) << 7 * length
-        if data[at + length] < 128:
-            return value, at + length + 1
-    raise ValueError("it is not a protobuf")
+    return torch.tensor(np.frombuffer(next(fields(message, 5)), "<f4").reshape(shape))
