@@ -13,9 +13,10 @@ from typing import Any
 
 import cloudpickle
 import torch
-from distributed import WorkerPlugin, get_worker
+from distributed import get_worker
 
 from baseline.cluster.profiles import Profile, profile_of
+from baseline.cluster.recipe import Recipe, systems
 from baseline.data.store import Entry
 from baseline.errors import BaselineError, ImageError
 from baseline.plugins import user_code
@@ -24,43 +25,14 @@ from baseline.stages.shards import Shard, process_shard
 from baseline.stages.system import System
 
 MOST_SYSTEMS = 2  # a lost client cannot take its own away
-_systems: dict[str, System] = {}
-_loading, _on_gpu = threading.RLock(), threading.Lock()
-
-
-class Resident(WorkerPlugin):
-    """How to build the system. Dask gives it to every worker, also to one that joins or restarts later."""
-
-    def __init__(self, name: str, folder: Path, keywords: dict[str, Any]) -> None:
-        self.name, self.folder = name, folder
-        with user_code("packing the models for the workers"):
-            self.keywords = cloudpickle.dumps(keywords)
-
-    def teardown(self, worker: Any) -> None:
-        _systems.pop(self.name, None)
-
-    def load(self, embed: bool) -> tuple[System, Profile]:
-        with _loading:
-            if not self.folder.is_dir():
-                raise _unseen(self.folder)
-            os.chdir(self.folder)  # relative names, also those inside a plug-in, mean what they mean to the client
-            torch.get_num_threads()  # torch sets a thread's count on first use, which would undo ours
-            torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]))
-            if (system := _systems.pop(self.name, None)) is None:
-                with user_code("unpacking the models"):
-                    keywords = cloudpickle.loads(self.keywords)
-                system = System(**keywords, use_queue=False)
-            _systems[self.name] = system
-            for name in list(_systems)[:-MOST_SYSTEMS]:
-                del _systems[name]
-            return system, profile_of(system, embed)
+_loading, _on_gpu = threading.Lock(), threading.Lock()
 
 
 @dataclass(frozen=True)
 class Order:
     """What a worker must see and agree with before it may write into a store."""
 
-    resident: str
+    recipe: str
     embed: bool
     expected: Profile | None = None
     landmarks: tuple[Path, ...] = ()  # files that the client sees
@@ -69,7 +41,7 @@ class Order:
         for path in self.landmarks:
             if not os.access(path, os.R_OK):
                 raise _unseen(path)
-        system, profile = worker.plugins[self.resident].load(self.embed)
+        system, profile = _load(worker.plugins[self.recipe], self.embed)
         if self.expected:
             profile.check_same(self.expected)
         return system, profile
@@ -89,6 +61,23 @@ def process_shards(order: Order, shards: list[Shard]) -> list[list[Entry | Image
         with _on_gpu if system.device.type == "cuda" else nullcontext():
             results = dict(in_lanes(work, shards, system.device, system.thread_safe(order.embed)))
         return [results[number] for number in range(len(shards))]
+
+
+def _load(recipe: Recipe, embed: bool) -> tuple[System, Profile]:
+    if not recipe.folder.is_dir():
+        raise _unseen(recipe.folder)
+    with _loading:
+        os.chdir(recipe.folder)  # relative names, also those inside a plug-in, mean what they mean to the client
+        torch.get_num_threads()  # torch sets a thread's count on first use, which would undo ours
+        torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]))
+        if (system := systems.pop(recipe.name, None)) is None:
+            with user_code("unpacking the models"):
+                keywords = cloudpickle.loads(recipe.keywords)
+            system = System(**keywords, use_queue=False)
+        systems[recipe.name] = system
+        for name in list(systems)[:-MOST_SYSTEMS]:
+            del systems[name]
+        return system, profile_of(system, embed)
 
 
 @contextmanager

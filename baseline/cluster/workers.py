@@ -17,6 +17,7 @@ from baseline.cluster.profiles import Profile, differences, profile_of
 from baseline.data.files import digest, write_json, writing
 from baseline.data.store import Entry, Store
 from baseline.errors import BaselineError, ImageError, some
+from baseline.plugins import user_code
 
 if TYPE_CHECKING:
     from baseline.cluster.resident import Order
@@ -101,15 +102,18 @@ class Workers:
     def _meet(self, system: "System", embed: bool, landmarks: tuple[Path, ...] = ()) -> Profile:
         """Waits for a first worker, then has all that are there load the models."""
         client = self.cluster.client
-        from baseline.cluster.resident import Order, Resident, introduce
+        import cloudpickle
+
+        from baseline.cluster.recipe import Recipe
+        from baseline.cluster.resident import Order, introduce
         from baseline.cluster.tasks import finished
 
         list(finished(self.cluster, [(None, os.getpid)]))  # a task, since an adaptive cluster grows only for one
         if self._registered_with is not client:
+            with user_code("packing the models for the workers"):
+                keywords = cloudpickle.dumps(self.keywords | {"device": self.cluster.device})
             try:
-                client.register_plugin(
-                    Resident(self._name, self.folder, self.keywords | {"device": self.cluster.device})
-                )
+                client.register_plugin(Recipe(self._name, self.folder, keywords))
             except ImportError as error:
                 raise BaselineError(f"the workers need the same packages as this process: {error}") from None
             self._registered_with = client
