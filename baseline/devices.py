@@ -48,7 +48,7 @@ def images_per_batch(device: torch.device) -> int:
 
 
 def faces_per_chunk(device: torch.device) -> int:
-    return (128 if memory_gib(device) > 14 else 32) if device.type == "cuda" else 8
+    return (64 if memory_gib(device) > 14 else 32) if device.type == "cuda" else 8
 
 
 def in_chunks(network: Callable[[Tensor], Any], inputs: Tensor, size: int) -> list[Tensor]:

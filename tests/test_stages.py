@@ -1,7 +1,6 @@
 """The stages through their commands and the API, on the demo's photographs."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +83,7 @@ def test_exactly_what_changed_is_redone(cli, data, counted):
     edit(data / "protocol/training.csv", ".jpg,7,", ".jpg,70,")
     cost, relabelled = run()
     assert cost == (0, 0) and ",70," in relabelled and ",70," not in first
-    shutil.copy(data / "test/crowd.jpg", data / "validation/a.jpg")
+    Image.open(data / "test/crowd.jpg").save(data / "validation/a.jpg", quality=70)
     with open(data / "protocol/validation.csv", "a") as protocol:
         protocol.write("999,a.jpg,-1,1,1,9,9\n")
     assert run()[0] == (1, 1)

@@ -58,7 +58,7 @@ def cascade_detector(cascade: Mtcnn) -> Detector:
     config = cascade.config
     weights = weights_digest(cascade.networks)
     version = f"mtcnn {weights} thresholds={config.thresholds} factor={config.factor} min_face={config.min_face}"
-    return Detector(batched=cascade, thread_safe=True, version=version, mtcnn_framing=True)
+    return Detector(batched=cascade, thread_safe=True, version=version + " joint" * cascade.joint, mtcnn_framing=True)
 
 
 def _from_file(request: Request) -> Detector:
@@ -70,7 +70,7 @@ def _from_file(request: Request) -> Detector:
         return replace(mtcnn.build(request), listed=partial(score_file_faces, path, most=config.max_faces))
     tuned = load_tuned(path)
     config = config if request.own_thresholds else msgspec.structs.replace(config, thresholds=tuned.thresholds)
-    return cascade_detector(Mtcnn(config, request.device, tuned.networks))
+    return cascade_detector(Mtcnn(config, request.device, tuned.networks, tuned.joint))
 
 
 mtcnn = Builder(lambda request: cascade_detector(Mtcnn(request.config.detector, request.device)))

@@ -39,10 +39,15 @@ def stock_networks() -> nn.ModuleDict:
 
 
 class Mtcnn:
-    """Calling it gives the faces of a batch of frames."""
+    """Calling it gives the faces of a batch of frames.
 
-    def __init__(self, config: DetectorConfig, device: torch.device, networks: nn.ModuleDict | None = None) -> None:
-        self.config, self.device = config, device
+    `joint` is for tuned networks: a face's score is R-Net's and O-Net's together, and duplicates go sooner.
+    """
+
+    def __init__(
+        self, config: DetectorConfig, device: torch.device, networks: nn.ModuleDict | None = None, joint: bool = False
+    ) -> None:
+        self.config, self.device, self.joint = config, device, joint
         self.networks = (networks or stock_networks()).to(device, memory_format=torch.channels_last)  # type: ignore
 
     @torch.inference_mode()
@@ -80,10 +85,15 @@ class Mtcnn:
 
     def finish(self, frames: Frames, boxes: Boxes) -> Faces:
         """O-Net, which adds the landmarks."""
-        boxes, landmarks = self.measure(frames, square(boxes))
+        squares = square(boxes)
+        boxes, landmarks = self.measure(frames, squares)
         sound = (boxes.corners[:, 2:] > boxes.corners[:, :2]).all(1)
         boxes, first = boxes.pick(sound & (boxes.scores > self.config.thresholds[2]))
-        boxes, second = boxes.pick(nms(boxes.corners, boxes.scores, boxes.image, 0.7, by_smaller=True))
+        if self.joint:
+            logits = boxes.scores.double().logit(1e-8) + squares.scores[first].double().logit(1e-8)
+            boxes = boxes._replace(scores=(logits / 2).sigmoid())
+        limit = 0.5 if self.joint else 0.7
+        boxes, second = boxes.pick(nms(boxes.corners, boxes.scores, boxes.image, limit, by_smaller=True))
         return as_faces(boxes, landmarks[first[second]])
 
     def measure(self, frames: Frames, squares: Boxes) -> tuple[Boxes, Tensor]:

@@ -1,5 +1,6 @@
 """The file of a fine-tuned MTCNN: HDF5 with the three networks, their thresholds and their origin."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from baseline.data.checkpoints import load_strictly
 from baseline.data.hdf5 import read_hdf5, write_hdf5
 from baseline.detection.mtcnn import stock_networks
 
+log = logging.getLogger(__name__)
 KIND = "tuned detector"
 
 
@@ -18,15 +20,18 @@ KIND = "tuned detector"
 class Tuned:
     networks: nn.ModuleDict
     thresholds: tuple[float, float, float]
+    joint: bool  # see Mtcnn
     origin: dict[str, Any]
 
     def save(self, path: Path) -> None:
         arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in self.networks.state_dict().items()}
-        write_hdf5(path, KIND, {"thresholds": self.thresholds, "origin": self.origin}, arrays)
+        write_hdf5(path, KIND, {"thresholds": self.thresholds, "joint": self.joint, "origin": self.origin}, arrays)
 
 
 def load_tuned(path: Path) -> Tuned:
     settings, arrays = read_hdf5(path, KIND)
+    if not settings["origin"]["improved"]:
+        log.warning("%s holds the stock detector, since fine-tuning did not beat it", path)
     networks = stock_networks()
     load_strictly(networks, {name: torch.from_numpy(array) for name, array in arrays.items()}, path)
-    return Tuned(networks, tuple(settings["thresholds"]), settings["origin"])
+    return Tuned(networks, tuple(settings["thresholds"]), settings["joint"], settings["origin"])

@@ -1,12 +1,14 @@
 """Decoding a batch of files onto a device: nvJPEG through TorchCodec where it is safe, else the CPU reader."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,6 +20,8 @@ log = logging.getLogger(__name__)
 NVJPEG_FROM = 2_000_000  # pixels; for smaller images the CPU is as fast, and exact
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+warnings.filterwarnings("ignore", "The given buffer is not writable", module=__name__)  # nvJPEG only reads it
 
 
 def choose_decoder(device: torch.device, exact: bool) -> str:
@@ -55,18 +59,29 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def _libjpeg(data: bytes, device: torch.device) -> Tensor:
-    pinned = device.type == "cuda"
-    allocate = (lambda size: torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy()) if pinned else None
-    return torch.from_numpy(decode_rgbx(data, allocate)).to(device)
+    def pinned(size: int) -> np.ndarray:
+        with torch.cuda.device(device):
+            return torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy()
+
+    return torch.from_numpy(decode_rgbx(data, pinned if device.type == "cuda" else None)).to(device)
 
 
 def _suits_nvjpeg(data: bytes) -> bool:
-    """nvJPEG pads a cut-off file in silence, so it gets only plain, upright colour JPEGs that end properly."""
+    """nvJPEG cannot be trusted to report damage, so it gets only plain, upright colour JPEGs that look whole."""
     try:
         image = open_header(data)
     except ImageError:
         return False
-    plain = is_jpeg(image) and image.mode == "RGB" and "progressive" not in image.info and orientation(image) == 1
+    scan = image.fp.tell() if image.fp else 0
+    # An interrupted copy leaves blocks of zeros, which compressed data hardly ever has.
+    holes = not np.frombuffer(data, np.uint64, (len(data) - scan) // 8, scan)[::32].all()
+    plain = (
+        not holes
+        and is_jpeg(image)
+        and image.mode == "RGB"
+        and "progressive" not in image.info
+        and orientation(image) == 1
+    )
     return plain and image.width * image.height >= NVJPEG_FROM and data.endswith(b"\xff\xd9")
 
 
@@ -78,7 +93,7 @@ def _nvjpeg(files: dict[int, bytes], device: torch.device) -> dict[int, Tensor]:
 
     _wait(device)  # it writes on a stream of its own, into memory that ours may still be using
     try:
-        images = decode_jpeg(list(files.values()), device=device)
+        images = decode_jpeg([torch.frombuffer(data, dtype=torch.uint8) for data in files.values()], device=device)
     except RuntimeError as error:
         log.debug("nvJPEG refused %d files: %s", len(files), error)
         if "out of memory" in str(error):

@@ -18,7 +18,7 @@ def recipe_of(system: System) -> dict[str, Any]:
         "config": msgspec.to_builtins(system.config),
         "config_name": system.config_name,
         "own_thresholds": system.own_thresholds,
-        "device": str(system.device),
+        "device": system.profile(embed=True).device if system.workers else str(system.device),
         "models": _models(system),
     }
 

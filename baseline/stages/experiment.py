@@ -18,7 +18,6 @@ from baseline.data.files import check_outputs, checksum, write_json
 from baseline.data.forgotten import Forgotten
 from baseline.data.ledger import Note, save_note
 from baseline.data.protocol import ImageSet, Protocol
-from baseline.devices import describe
 from baseline.errors import BaselineError
 from baseline.evaluation.curves import Curve
 from baseline.fingerprints import fingerprint
@@ -130,7 +129,7 @@ class Experiment:
         }
         versions = {"uccs-baseline": baseline.__version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in LIBRARIES}
-        record = {"format": 1, "experiment": experiment, "device": describe(system.device), "versions": versions}
+        record = {"format": 1, "experiment": experiment, "device": system.hardware, "versions": versions}
         return record | ({"images with forgotten faces": len(self.forgotten.marks)} if self.forgotten else {})
 
     @cached_property

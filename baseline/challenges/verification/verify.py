@@ -21,7 +21,6 @@ from baseline.challenges.verification.sigsets import read_sigset
 from baseline.data.faces import Faces
 from baseline.data.files import check_outputs, checksum, digest, write_json, writing
 from baseline.data.ledger import note_output
-from baseline.devices import describe
 from baseline.errors import BaselineError, some
 from baseline.stages.experiment import Outcome
 from baseline.stages.system import System
@@ -172,7 +171,7 @@ def _record(system: System, data: Path, inputs: dict[str, Path], training_images
         "format": 1,
         "eye_coordinates_used": "eyes 1" in inputs,
         "experiment": experiment,
-        "device": describe(system.device),
+        "device": system.hardware,
         "versions": {"uccs-baseline": baseline.__version__},
     }
 

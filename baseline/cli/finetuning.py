@@ -1,0 +1,40 @@
+"""The command that adapts the detector."""
+
+from typing import Any
+
+import click
+
+from baseline.cli import options
+from baseline.cli.app import main
+from baseline.cli.options import COUNT, PATH, take_system
+from baseline.errors import BaselineError, some
+from baseline.finetuning.recipe import Recipe
+
+
+@main.command()
+@options.data
+@click.option("-o", "--output", type=PATH, required=True, help="The model file, for --detector.")
+@click.option("-y", "--which-set", "which", help="The labelled set to learn from, if not the training set.")
+@options.config()
+@click.option("--min-face", type=float, help="The smallest face: pixels, or a share of the short side.")
+@click.option("--seed", type=click.IntRange(0), default=Recipe.seed, help="Of the split and all sampling.")
+@click.option("--rounds", type=COUNT, default=Recipe.rounds, help="Each takes about 40 frames.")
+@click.option("--steps", type=COUNT, default=Recipe.steps, help="Of O-Net, in each round.")
+@options.work
+@options.device
+@click.option("-F", "--force", is_flag=True, help="Start over instead of resuming.")
+def finetune(**given: Any) -> None:
+    """Adapt the detector to the training set."""
+    from baseline.evaluation.tables import operating_table
+    from baseline.finetuning.finetune import finetune
+
+    system = take_system(given)
+    tuning = finetune(system=system, **given)
+    click.echo(f"\nOn the {tuning.curves[0].images} held-out images, which also chose the model:")
+    click.echo(operating_table(tuning.curves) + "\n")
+    if not tuning.improved:
+        click.echo("Nothing beat the stock detector. The model file holds the stock detector, not the tuned one.")
+    for kind, path in tuning.files.items():
+        click.echo(f"{kind}: {path}")
+    if tuning.failures:
+        raise BaselineError(f"{len(tuning.failures)} images could not be read: {some(tuning.failures, 3)}")

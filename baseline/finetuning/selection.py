@@ -1,0 +1,77 @@
+"""Judging detectors on the held-out images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+import torch
+from torch import nn
+
+from baseline.config import DetectorConfig
+from baseline.data.faces import Faces
+from baseline.data.scores import Scores
+from baseline.detection.mtcnn import Boxes, Mtcnn
+from baseline.evaluation.curves import Curve, count_events
+from baseline.evaluation.matching import detection_events
+from baseline.finetuning.cache import Cache
+from baseline.finetuning.mining import PROPOSALS, REFINED
+
+# False alarms per image. The upper ones still tell detectors apart where unlabelled faces count as false.
+RATES = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8)
+NOISE = 0.005  # merits this close are equal
+SAMPLE = 16  # images that boxes are counted on
+Thresholds = tuple[float, float, float]
+
+
+def merit(curve: Curve) -> float:
+    return float(np.mean([curve.at(rate * curve.images).rate for rate in RATES]))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    cache: Cache
+    numbers: Sequence[int]
+    config: DetectorConfig
+
+    def curve(self, label: str, cascade: Mtcnn) -> Curve:
+        faces = Faces.join(self.cache.detect(cascade, self.numbers))
+        faces, edition = faces.best(self.config.max_faces), self.cache.images.edition
+        no_pairs = np.zeros((len(faces), 0))
+        rows = Scores(faces.image, faces.boxes.astype(float), faces.scores.astype(float), no_pairs, no_pairs)
+        events = detection_events(self.cache.labels(self.numbers), rows, edition)
+        counts = count_events(events.scores, events.correct)
+        return Curve(label, "detection", edition, len(self.numbers), len(events.counted), *counts)
+
+    @torch.inference_mode()
+    def calibrated(self, networks: nn.ModuleDict, effort: float = 1) -> Mtcnn:
+        """With the thresholds at which P-Net and R-Net hand on `effort` times the usual number of boxes.
+
+        Training shifts their scores, so the stock thresholds would make the cascade several times slower.
+        O-Net's stays low, since the FROC sweeps it.
+        """
+        sample, (first, second, last) = self.numbers[:SAMPLE], self.config.thresholds
+        cascade = self._cascade(networks, (first, second, last))
+        proposed = [cascade.propose(frames) for frames in self.cache.batches(sample)]
+        first = max(first, _cut(proposed, effort * PROPOSALS * len(sample)))
+        passed = (boxes.pick(boxes.scores >= first)[0] for boxes in proposed)
+        refined = list(map(cascade.refine, self.cache.batches(sample), passed))
+        return self._cascade(networks, (first, max(second, _cut(refined, effort * REFINED * len(sample))), last))
+
+    def choose(self, networks: nn.ModuleDict) -> tuple[Mtcnn, Curve]:
+        """More effort only where it clearly pays."""
+        options = [self.calibrated(networks, effort) for effort in (1, 2)]
+        curves = [self.curve("tuned", cascade) for cascade in options]
+        best = int(merit(curves[1]) > merit(curves[0]) + NOISE)
+        return options[best], curves[best]
+
+    def _cascade(self, networks: nn.ModuleDict, thresholds: Thresholds) -> Mtcnn:
+        return Mtcnn(
+            msgspec.structs.replace(self.config, thresholds=thresholds), self.cache.device, networks, joint=True
+        )
+
+
+def _cut(batches: list[Boxes], count: float) -> float:
+    """The score that `count` boxes reach, or zero if there are fewer."""
+    scores = torch.cat([boxes.scores for boxes in batches]).sort(descending=True).values
+    return round(scores[int(count)].item(), 4) if count < len(scores) else 0.0

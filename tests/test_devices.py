@@ -1,0 +1,70 @@
+"""The decoder's routing on any device, the benchmark, and parity on a GPU where there is one."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from baseline.benchmark.parity import COSINE, breaches
+from baseline.devices import choose_device
+from baseline.imaging import decoder
+from baseline.imaging.reader import decode_rgbx
+from baseline.samples import compose, portraits
+
+pytest.importorskip("torchcodec")
+
+
+def test_only_whole_plain_jpegs_go_to_torchcodec(monkeypatch):
+    """Without a GPU, TorchCodec decodes on the CPU through the same call."""
+    scene = Image.fromarray(compose(list(portraits()[:2, 0]), (2000, 1100), (3, 4), np.random.default_rng(0))[0])
+
+    def saved(picture, kind="JPEG", **options):
+        picture.save(stream := io.BytesIO(), kind, **options)
+        return stream.getvalue()
+
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    plain = saved(scene, quality=95)
+    others = [
+        saved(scene, exif=turned),
+        saved(scene, progressive=True),
+        saved(scene.convert("CMYK")),
+        saved(scene, "PNG"),
+    ]
+    broken = [plain[:50_000], plain[:40_000] + bytes(30_000) + plain[70_000:], b""]
+    nvjpeg, sent = decoder._nvjpeg, []
+    monkeypatch.setattr(decoder, "_nvjpeg", lambda files, device: sent.append(list(files)) or nvjpeg(files, device))
+    frames, errors = decoder.decode([broken[0], plain, *others, *broken[1:], plain], choose_device(), "nvjpeg")
+    assert sent == [[1, 8]] and sorted(errors) == [0, 6, 7]
+    for number, data in enumerate([plain, *others, plain]):
+        assert np.abs(frames.image(number).cpu().numpy().astype(int) - decode_rgbx(data)[..., :3]).mean() < 1.5
+
+
+def test_a_file_that_torchcodec_refuses_spares_the_rest(finished_demo):
+    good = (finished_demo / "data/test/crowd.jpg").read_bytes()
+    assert list(decoder._nvjpeg({0: good, 1: b"\xff\xd8 no picture", 2: good}, choose_device())) == [0, 2]
+
+
+def test_decoding_into_given_memory(finished_demo):
+    data, memory = (finished_demo / "data/test/crowd.jpg").read_bytes(), np.empty(960 * 540 * 4, np.uint8)
+    pixels = decode_rgbx(data, lambda size: memory[:size])
+    assert np.shares_memory(pixels, memory) and (pixels == decode_rgbx(data)).all()
+
+
+def test_the_benchmark_runs_us_beside_the_peer(cli):
+    sizes = "--frames", 2, "--peer-processes", 1, "--probes", 200, "--rows", 200
+    cli("benchmark", "detect", "parity", "network", "score", "evaluate", *sizes, "--json", "figures.json")
+    results = json.loads(Path("figures.json").read_text())["results"]
+    detect = results["detect"]
+    assert detect["ratio to the peer's best"] == detect["frames/s"] / detect["peer in 1 processes, frames/s"]
+    assert detect["faces per frame"] >= 1 and results["parity"][COSINE] >= 0.999
+    assert breaches(results["parity"] | {COSINE: 0.99}) == [COSINE]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_fast_paths_on_18_mp_frames(cli, large_frames, seeded_weights):
+    cli("benchmark", "parity", "-d", large_frames, "--weights", seeded_weights / "senet50_ft_weight.pkl")
