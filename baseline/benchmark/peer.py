@@ -50,6 +50,6 @@ def _process(path: Path, weights: Path | None, device: torch.device) -> None:
     detector.min_face_size = 0.04 * min(image.size)  # its smallest face fills 12 pixels where ours fills 15
     boxes, _ = detector.detect(image)
     if network is not None and boxes is not None:
-        crops = np.stack([image.crop(tuple(box)).resize((224, 224), Image.Resampling.BILINEAR) for box in boxes])
+        crops = np.array([image.crop(tuple(box)).resize((224, 224), Image.Resampling.BILINEAR) for box in boxes])
         inputs = torch.tensor(crops[..., ::-1] - np.array(MEAN, np.float32), device=device)
         network(inputs.permute(0, 3, 1, 2).contiguous()).cpu()

@@ -26,7 +26,7 @@ def check(
 
     Without `which`, every set is checked. With `images` off, no image is opened.
     """
-    protocol, faults = Protocol(data), []
+    protocol, faults = Protocol(data), list[str]()
     if protocol.edition is None and not files:
         return _check_images(protocol.images(), "", None)[0]
     enrolled = "gallery" if protocol.edition == 2024 else "training"

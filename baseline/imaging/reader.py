@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from baseline.errors import ImageError
 
@@ -41,7 +41,7 @@ def read_bytes(path: str | Path) -> bytes:
         raise ImageError(error.strerror) from None
 
 
-def open_header(data: bytes) -> Image.Image:
+def open_header(data: bytes) -> ImageFile.ImageFile:
     """Parses the header alone, and refuses what is no image or too large."""
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
