@@ -183,6 +183,14 @@ def test_tcoe_by_its_definition(sightings):
     assert result["count"]["tcoe"]["10"] == pytest.approx(np.mean(errors))
 
 
+def test_a_zip_that_cannot_be_made_is_refused_at_the_start(cli, evaluate):
+    evaluate(person(), [[guess()]])
+    assert json.loads(Path("out.json").read_text())["format"] == 1
+    given = "--truth", "v.xml", "--no-mask", "-r", "v.csv", "v.csv", "--zip", "two.zip", "--json", "two.json"
+    assert "one file per video" in cli("evaluate", "audience", *given, status=1).output
+    assert not Path("two.json").exists()
+
+
 def test_a_spreadsheets_file_is_zipped_clean(evaluate):
     result = evaluate(person(), "\ufeff0,04;100;100;200;400;120,5;110;170;170;7,0;30;1\r\n0,5;;;;;;;;;;;\r\n\r\n")
     assert result["frames"] == 2
@@ -196,7 +204,8 @@ def test_a_spreadsheets_file_is_zipped_clean(evaluate):
         (person(), [[guess((100, 100, 50, 300))]], 1080, "line 1: a box is inverted"),
         (person(), [[guess(gender=2)]], 1080, "line 1: a gender"),
         (person(), [[guess(age=30.5)]], 1080, "line 1: column 11"),
-        (person(), "0.1\n#DIV/0!\n0.1\n", 1080, "line 2: a row must start with the frame's time"),
+        (person(), "0.1\n#DIV/0!\n0.1\n", 1080, "line 2: column 1 (TIME) needs a number"),
+        (person(), "0.1\n#NV\n0.1\n", 1080, "line 2: a row must start with the frame's time"),
         (person(), [[]], 720, "height is 720"),
         (person() + person(), [[]], 1080, "two such boxes"),
         ("<track>", [[]], 1080, "not valid XML"),

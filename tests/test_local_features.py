@@ -240,6 +240,7 @@ def test_folder_and_archives_in_any_order_rate_alike(cli, voc):
     assert min(result["mean"]["ap_11point"] for result in results) > 0.9
     assert len({path.read_text() for path in Path("out").glob("svm-?/*car.txt")}) == 1
     assert len(list(Path("out").glob("PR-*.svg"))) == 3
+    assert json.loads(Path("out.json").read_text())["format"] == 1
     again = rated(cli, "-r", shutil.make_archive("scores", "gztar", "out/srkda-1"))
     assert again[0]["curves"] == results[0]["curves"]
 
@@ -329,6 +330,13 @@ def test_the_strongest_are_kept_and_a_grid_is_thinned_evenly():
 
     assert kept([3, 1, 5, 2, 4], 3) == [0, 2, 4]
     assert kept([0] * 9, 3) == [1, 4, 7]
+
+
+def test_a_detector_may_yield_its_keypoints():
+    def spots(image):
+        yield from (cv2.KeyPoint(20, y, 4) for y in (20, 40))
+
+    assert Features(spots, "sift", 10)(np.zeros((60, 60, 3), np.uint8))[0][:, 1].tolist() == [20, 40]
 
 
 def test_plugins_and_an_image_without_features(cli, voc):

@@ -143,6 +143,53 @@ def test_unreadable_frames_keep_their_places(cli, sea):
     assert "no frame of DJI_0057.MP4" in cli(*given, "--frames", ".", status=1).output
 
 
+def test_a_stopped_run_leaves_no_mixture_of_two(cli):
+    for name, side in (("a", 50), ("b", 60)):
+        write(f"set/{name}/gt.txt", "1,1,0,0,9,9,1")
+        Path(f"set/{name}/img1").mkdir()
+        Image.new("RGB", (side, side)).save(f"set/{name}/img1/1.jpg")
+    earlier = [write(name, "1,1,20,20,9,9,1") for name in ("out/a.txt", "out/b.txt", "out-run.json")]
+    for side in (50, 60):
+        assert all(path.read_text() == "1,1,20,20,9,9,1" for path in earlier)
+        write("stops.py", f"def find(rgb): return [[0, 0, 9, 9]], [1 / 0 if len(rgb) == {side} else 1]")
+        assert "ZeroDivision" in cli("track", "-d", "set", "--detector", "stops.py:find", "-w", "out", status=1).output
+    assert "lacks b.txt" in cli("evaluate", "tracking", "--truth", "set", "-r", "out", status=1).output
+    assert not Path("out-run.json").exists()
+
+
+def test_folders_with_a_dot_keep_their_own_declarations(cli):
+    write("clip/det.txt", "1,-1,0,0,9,9,1")
+    for least in (0.5, 0.7):
+        cli("track", "-d", "clip", "--start-score", least, "-w", f"from-{least}")
+    declared = json.loads(Path("from-0.5-run.json").read_text())
+    assert (declared["format"], declared["tracker"]["start_score"]) == (1, 0.5)
+
+
+def test_linked_sequences_go_by_the_links_names(cli):
+    Path("set").mkdir()
+    for left, name in enumerate("ab"):
+        write(f"tracks/{name}.txt", f"1,1,{50 * left},0,9,9")
+        Path("set", name).symlink_to(write(f"{name}/clip/gt.txt", f"1,1,{50 * left},0,9,9,1").parent.resolve())
+    result = score(cli, "set", "tracks")
+    assert (list(result["clips"]), result["TP"]) == (["a", "b"], 2)
+    assert json.loads(Path("out.json").read_text())["format"] == 1
+
+
+def test_skipped_truth_needs_no_id_but_some_must_remain(cli):
+    found = write("r.txt", "1,1,0,0,9,9")
+    assert score(cli, write("gt.txt", "1,1,0,0,9,9,1\n1,-1,50,50,9,9,0"), found)["MOTA"] == 1
+    for text in ("", "1,1,0,0,9,9,0"):
+        assert "no box" in cli("evaluate", "tracking", "--truth", write("gt.txt", text), "-r", found, status=1).output
+
+
+def test_frames_in_any_picture_format(cli, sea):
+    write("clip/det.txt", "1,-1,0,0,9,9,1")
+    Path("clip/img1").mkdir()
+    Image.open(sea / "clip/img1/1.jpg").save("clip/img1/1.bmp")
+    cli("track", "-d", "clip", "-w", "out")
+    assert json.loads(Path("out-run.json").read_text())["clips_compensated"] == 1
+
+
 def test_official_order(cli):
     videos = [{"id": 1, "name:": "x/DJI_0001.MOV"}, {"id": 9, "name": "C:\\x\\DJI_0051.MP4"}, {"id": 0, "name:": "b"}]
     images = [image(1, 1, 5), image(2, 9, 5), image(3, 4, 5, "DJI_0001.mov"), image(4, 2, 5), image(5, 0, 5)]

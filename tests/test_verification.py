@@ -178,6 +178,13 @@ def test_experiments_share_a_table_and_a_plot(cli):
     assert "also an input" in cli(*EVALUATE, *files, "--mask", "good-mask.mtx", "--json", "ugly.mtx", status=1).stderr
 
 
+def test_the_mask_of_another_partition_is_refused(cli):
+    good, ugly = ([f"lists/GBU_{name}_{side}.xml" for side in ("Target", "Query")] for name in ("Good", "Ugly"))
+    given = "-r", save("s.mtx", SCORES, good), "--mask"
+    assert "mask of gbu-ugly" in cli(*EVALUATE, *given, save("m.mtx", MASK, ugly), status=1).stderr
+    assert results(cli, *given, save("m.mtx", MASK))[0]["auc"] == 9.5 / 12
+
+
 def test_mask_from_subjects_ignores_an_image_against_itself(cli):
     everyone = write_sigset("all.xml", [("a", "1.jpg"), ("a", "2.jpg"), ("b", "3.jpg")])
     options = "-r", save("s.mtx", np.eye(3, dtype=np.float32)), "--target", everyone, "--query", everyone

@@ -60,7 +60,7 @@ def audience(
     if len(set(files)) < len(files):
         raise BaselineError(f"{output} is one file for {len(videos)} videos; name a folder")
     copies = drawn_files(drawn, [f"{video.stem}-tracks" for video in videos])
-    check_outputs([*files, *copies, archive], [*videos, *given["age_gender"]])
+    check_outputs([*files, *copies, archive], filter(None, [*videos, *given["age_gender"], given["weights"]]))
 
     from baseline.challenges.audience.models import SETTINGS, load_models
     from baseline.challenges.audience.watch import watch
@@ -69,12 +69,11 @@ def audience(
     models = load_models(take_system(SETTINGS | {k: v for k, v in given.items() if v is not None}), **chosen)
     for video, file, copy in zip(videos, files, copies, strict=True):
         summary = watch(video, file, models, copy)
-        click.echo(
-            f"{video.name}: {summary.people} people in {summary.frames:,} frames, "
-            f"at {summary.frames / summary.seconds:.1f} frames per second\nestimates: {file}"
-            + f"\nvideo: {copy}"
-            * bool(copy)
-        )
+        speed = f"{summary.frames / summary.seconds:.1f} frames per second"
+        click.echo(f"{video.name}: {summary.people} people in {summary.frames:,} frames, at {speed}")
+        click.echo(f"estimates: {file}")
+        if copy:
+            click.echo(f"video: {copy}")
     if archive:
         write_zip(archive, files, [video.stem for video in videos])
         click.echo(f"submission: {archive}")
@@ -87,8 +86,7 @@ def audience(
     required=True,
     help="VIDEO.xml, or a folder with one for each CSV file.",
 )
-@click.option("-r", "--result-files", "files", cls=Many, type=FILE, required=True, metavar="FILE...", help="Estimates.")
-@click.option("-l", "--labels", cls=Many, metavar="TEXT...", help="One name for each.")
+@options.score_files
 @click.option("--mask/--no-mask", default=True, help="Use VIDEO.jpg, beside the annotations, as the ignore mask.")
 @click.option("-w", "--plot", type=PATH, help="The count over time: PDF, PNG or SVG. Several videos add their names.")
 @archive
@@ -104,7 +102,7 @@ def evaluate_audience(
 ) -> None:
     """Localisation, count, age, gender and time, per video."""
     from baseline.challenges.audience.annotations import read_annotations, read_mask
-    from baseline.challenges.audience.estimates import read_estimates, write_zip
+    from baseline.challenges.audience.estimates import check_names, read_estimates, write_zip
     from baseline.challenges.audience.measures import measure
     from baseline.challenges.audience.presenting import measures_table, plot_counts
     from baseline.data.files import check_outputs, write_json
@@ -116,6 +114,8 @@ def evaluate_audience(
         videos.setdefault(truth / f"{file.stem}.xml" if truth.is_dir() else truth, []).append(at)
     plot, names = plot or default_plot(files, "count", 1), labels_for(files, labels)
     check_plot_name(plot)
+    if archive:
+        check_names([video.stem for video, places in videos.items() for _ in places])
     plots = [plot.with_stem(f"{plot.stem}-{video.stem}") if len(videos) > 1 else plot for video in videos]
     check_outputs([*plots, archive, json_file], [*files, *videos, *(video.with_suffix(".jpg") for video in videos)])
     results: list[dict[str, Any]] = [{"label": name} for name in names]
@@ -127,7 +127,7 @@ def evaluate_audience(
         plot_counts(own_plot, video.stem, annotated, {names[at]: one for at, one in estimates.items()})
     click.echo("\n".join([measures_table(results), "", *(f"plot: {one}" for one in plots)]))
     if json_file:
-        write_json(json_file, {"results": results})
+        write_json(json_file, {"format": 1, "results": results})
     if archive:
         write_zip(archive, files, [result["video"] for result in results])
         click.echo(f"submission: {archive}")

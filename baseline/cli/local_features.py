@@ -76,7 +76,8 @@ def rate_features(
     **settings: Any,
 ) -> None:
     """Average precision on VOC 2007, of local features or of result files."""
-    from baseline.challenges.local_features import evaluate, precision
+    from baseline.challenges.local_features import evaluate
+    from baseline.challenges.local_features.presenting import plot_precision, precision_table
     from baseline.challenges.local_features.voc import Voc, result_path, write_results
     from baseline.data.files import check_outputs, digest, write_json
 
@@ -93,9 +94,9 @@ def rate_features(
     inputs = [*sources, *voc.lists.iterdir(), *(file for source in sources for file in source.rglob("*"))]
     check_outputs([json_file, output / f"PR.{plot_format}"], inputs)
     ratings = evaluate.evaluate(data, sources, device=gpus[0] if gpus else device, **settings)
-    click.echo(precision.precision_table(ratings, measure))
+    click.echo(precision_table(ratings, measure))
     if json_file:
-        write_json(json_file, {"results": [rating.as_json() for rating in ratings]})
+        write_json(json_file, {"format": 1, "results": [rating.as_json() for rating in ratings]})
     images = voc.images(which)
     for number, rating in enumerate(rating for rating in ratings if rating.settings):
         folder = output / (rating.settings["classifier"] + (f"-{number // 2 + 1}" if len(sources) > 1 else ""))
@@ -105,5 +106,5 @@ def rate_features(
         click.echo(f"scores of {rating.label}: {folder}")
     for name in ratings[0].classes:
         if any(rating.classes[name] for rating in ratings):
-            precision.plot_precision(ratings, name, measure, output / f"PR-{name}.{plot_format}")
+            plot_precision(ratings, name, measure, output / f"PR-{name}.{plot_format}")
     click.echo(f"plots: {output}")

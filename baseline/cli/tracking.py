@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from baseline.cli import options
-from baseline.cli.app import Many, evaluate, main
+from baseline.cli.app import evaluate, main
 from baseline.cli.options import PATH, take_system
 from baseline.errors import BaselineError, some
 
@@ -76,10 +76,7 @@ def track(
 
 @evaluate.command()
 @click.option("--truth", type=PATH, required=True, help="An annotation file, a gt.txt or MOTChallenge folders.")
-@click.option(
-    "-r", "--result-files", "files", cls=Many, type=PATH, required=True, metavar="FILE...", help="Submissions."
-)
-@click.option("-l", "--labels", cls=Many, metavar="TEXT...", help="One name for each.")
+@options.score_files
 @options.json_file
 def tracking(truth: Path, files: tuple[Path, ...], labels: tuple[str, ...], json_file: Path | None) -> None:
     """HOTA, MOTA, IDF1 and the other tracking measures, per clip and combined."""
@@ -98,4 +95,4 @@ def tracking(truth: Path, files: tuple[Path, ...], labels: tuple[str, ...], json
     ]
     click.echo("\n\n".join(map(measures_table, results)))
     if json_file:
-        write_json(json_file, {"results": results})
+        write_json(json_file, {"format": 1, "results": results})

@@ -32,7 +32,7 @@ def files_option(*names: str, help: str) -> options.Decorator:
 @together(options.config(), options.detection, options.extraction, options.results, options.computing)
 def verify(**given: Any) -> None:
     """Compare every query with every target (FRGC, GBU, PaSC)."""
-    from baseline.challenges.verification.report import roc_table
+    from baseline.challenges.verification.presenting import roc_table
     from baseline.challenges.verification.verify import verify
 
     system = take_system(given)
@@ -55,7 +55,7 @@ def verify(**given: Any) -> None:
 def verification(plot: Path | None, roc_files: tuple[Path, ...], json_file: Path | None, **given: Any) -> None:
     """The verification rate against the false accept rate (ROC)."""
     from baseline.challenges.verification.evaluate import evaluate
-    from baseline.challenges.verification.report import plot_rocs, roc_table, write_roc
+    from baseline.challenges.verification.presenting import plot_rocs, roc_table, write_roc
     from baseline.data.files import check_outputs, write_json
     from baseline.evaluation.plots import check_plot_name
 

@@ -78,7 +78,7 @@ def read_estimates(path: Path) -> Estimates:
 
 
 def _refuse_comments(table: Table) -> None:
-    """A time such as #N/A would pass for a comment, and every later row would slip by a frame."""
+    """Rows are frames by their position, so one that passes for a comment would shift all later ones."""
     with open(table.path, encoding="utf-8-sig") as stream:
         for number, line in enumerate(stream, 1):
             if number > table.header_line and line.lstrip().startswith("#"):

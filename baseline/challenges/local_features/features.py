@@ -66,6 +66,7 @@ class Features:
     def _keypoints(self, found: Any, image: np.ndarray) -> Sequence[cv2.KeyPoint]:
         title, (height, width) = self.detector.title, image.shape[:2]
         with user_code(f"reading the result of {title}"):
+            found = list(found)
             ready = all(isinstance(point, cv2.KeyPoint) for point in found)
             rows = np.asarray([(*p.pt, p.size, p.angle, p.response) for p in found] if ready else found, np.float32)
         if not len(rows):
@@ -81,7 +82,7 @@ class Features:
                 f"for an image {width} wide and {height} high; x comes first, and the size is a diameter in pixels"
             )
         rows[:, 3] %= 360
-        return list(found) if ready else [cv2.KeyPoint(*row) for row in rows.tolist()]
+        return found if ready else [cv2.KeyPoint(*row) for row in rows.tolist()]
 
 
 def strongest(points: Sequence[cv2.KeyPoint], most: int) -> Sequence[cv2.KeyPoint]:

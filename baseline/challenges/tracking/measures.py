@@ -21,13 +21,15 @@ MAX_IDS = 20_000  # IDF1 keeps three tables of this size squared
 
 def measure(clips: Sequence[Clip], tracks: Sequence[Boxes]) -> dict[str, Any]:
     """The combined measures, with each clip's under "clips"."""
+    if unlabelled := [clip.name for clip in clips if clip.truth is None]:
+        raise BaselineError(f"no labels for {some(unlabelled)}; `baseline check` validates a test submission")
+    if not any(clip.truth for clip in clips):
+        raise BaselineError(f"the truth of {some(clip.name for clip in clips)} has no box that counts")
     metrics = library("trackeval.metrics")
     families = [metrics.HOTA(), *(kind({"PRINT_CONFIG": False}) for kind in (metrics.CLEAR, metrics.Identity))]
     results: dict[str, dict[str, Any]] = {}
     for clip, found in zip(clips, tracks, strict=True):
-        if clip.truth is None:
-            unlabelled = some(clip.name for clip in clips if clip.truth is None)
-            raise BaselineError(f"no labels for {unlabelled}; `baseline check` validates a test submission")
+        assert clip.truth is not None
         data = _sequence(clip.name, clip.truth, found)
         results[clip.name] = {key: value for family in families for key, value in family.eval_sequence(data).items()}
     combined = {key: value for family in families for key, value in family.combine_sequences(results).items()}

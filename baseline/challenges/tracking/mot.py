@@ -1,6 +1,7 @@
 """MOTChallenge's text files and folders."""
 
 import configparser
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import Literal
 import numpy as np
 
 from baseline.challenges.tracking.clips import Boxes, Clip
+from baseline.data.protocol import IMAGE_SUFFIXES
 from baseline.data.tables import Table
 from baseline.errors import BaselineError, some
 
 COLUMNS = ("FRAME", "ID", "LEFT", "TOP", "WIDTH", "HEIGHT")
 MAX_FRAMES = 1_000_000  # per clip: nine hours at 30 per second
-PICTURES = (".jpg", ".jpeg", ".png")
 Role = Literal["truth", "detections", "tracks"]
 
 
@@ -27,19 +28,19 @@ def read_boxes(path: Path, role: Role, length: int | None = None, faults: list[s
         numbers, boxes = block.numbers(*COLUMNS[:2], whole=True), block.numbers(*COLUMNS[2:])
         scored = (block.lengths > conf) | (role == "detections")
         scores = np.where(scored, block.numbers(conf, wanted=scored[:, None])[:, 0], 1)
-        last = length or MAX_FRAMES
+        last, skipped = length or MAX_FRAMES, (scores == 0) & (role == "truth")
+        too_long = block.lengths > max(conf + 4, len(table.names))
         rules = {
             f"the frame must be from 1 to {last}": (numbers[:, 0] < 1) | (numbers[:, 0] > last),
             "the width or height is negative": (boxes[:, 2:] < 0).any(1),
-            "more than 10 cells; with commas between cells, use decimal points": block.lengths
-            > max(conf + 4, len(table.names)),
+            "more than 10 cells; with commas between cells, use decimal points": too_long,
             "the score must be from 0 to 1; rescale the scores": (role == "detections") & ((scores < 0) | (scores > 1)),
-            "the id is negative, as in a file of detections": (role != "detections") & (numbers[:, 1] < 0),
+            "the id is negative, as in a file of detections": (role != "detections") & (numbers[:, 1] < 0) & ~skipped,
         }
         for message, broken in rules.items():
             block.refuse(broken, message)
         rows = np.column_stack([numbers - [1, 0], boxes, scores])
-        kept = np.isfinite(rows).all(1) & ~np.any(list(rules.values()), 0) & ((scores != 0) | (role != "truth"))
+        kept = np.isfinite(rows).all(1) & ~np.any(list(rules.values()), 0) & ~skipped
         parts.append(rows[kept])
         lines.append(block.lines[kept])
     found = Boxes.of(np.concatenate(parts))
@@ -110,14 +111,15 @@ def _sequence(folder: Path, truth: Path | None) -> Clip:
     files = tuple(numbered.get(frame, pictures / f"{frame:06}.jpg") for frame in frames)
     boxes = read_boxes(truth, "truth", length) if truth else None
     sources = tuple(filter(None, (truth, info)))
-    return Clip(folder.resolve().name, length, boxes, files, rate, detections=_part(folder, "det"), sources=sources)
+    name = Path(os.path.abspath(folder)).name  # a link's own name, since those of its targets may repeat
+    return Clip(name, length, boxes, files, rate, detections=_part(folder, "det"), sources=sources)
 
 
 def _numbered(folder: Path) -> dict[int, Path]:
     """Frames go by the number in their name, so that a missing one shifts no other."""
     numbered: dict[int, Path] = {}
     for file in sorted(folder.glob("[!.]*")):
-        if file.suffix.lower() in PICTURES:
+        if file.suffix.lower() in IMAGE_SUFFIXES:
             number = int(digits[-1]) if (digits := re.findall(r"\d+", file.stem)) else 0
             if not number or numbered.setdefault(number, file) != file:
                 raise BaselineError(f"{file}: each frame's name must end in its own number, counted from 1")

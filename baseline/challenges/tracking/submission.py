@@ -46,8 +46,8 @@ def outputs_for(clips: Sequence[Clip], path: Path) -> list[Path]:
     return [path / f"{clip.name}.txt" for clip in clips]
 
 
-def write_submission(files: Sequence[Path], clips: Iterable[Iterable[Boxes]]) -> None:
-    """Writes each frame's tracks as they come."""
+def write_submission(files: Sequence[Path], clips: Iterable[Iterable[Boxes]], declaration: Path) -> None:
+    """Writes each frame's tracks as they come. An earlier run's files stay until the first new one is whole."""
     if is_json(files[0]):
         with writing(files[0]) as stream:
             for number, tracks in enumerate(tracks for clip in clips for tracks in clip):
@@ -58,6 +58,9 @@ def write_submission(files: Sequence[Path], clips: Iterable[Iterable[Boxes]]) ->
         for file, clip in zip(files, clips, strict=True):
             with writing(file) as stream:
                 stream.writelines(mot.format_frame(frame, tracks) for frame, tracks in enumerate(clip))
+            if file == files[0]:  # a stopped run must not leave a mixture of two
+                for earlier in (*files[1:], declaration):
+                    earlier.unlink(missing_ok=True)
 
 
 def _read(clips: Sequence[Clip], path: Path, faults: list[str]) -> list[Boxes]:

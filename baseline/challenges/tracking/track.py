@@ -2,11 +2,10 @@
 
 import logging
 import os
-import platform
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -16,6 +15,7 @@ import numpy as np
 
 from baseline.challenges.tracking import mot, seadronessee
 from baseline.challenges.tracking.clips import Boxes, Clip
+from baseline.challenges.tracking.declaration import declaration_for, declare
 from baseline.challenges.tracking.sets import is_json, read_clips
 from baseline.challenges.tracking.submission import outputs_for, write_submission
 from baseline.challenges.video.ahead import ahead
@@ -56,7 +56,8 @@ def track(
     clips = read_clips(data, frames)
     _check_frames(clips, needed=bool(finder or videos), motion=settings.motion)
     public, sources = ([], []) if finder else _public(clips, detections, settings)
-    files, declaration = outputs_for(clips, output), output.resolve().with_name(f"{output.resolve().stem}-run.json")
+    files = outputs_for(clips, output)
+    declaration = declaration_for(output, is_folder=files != [output])
     drawn = drawn_files(videos, [f"{number:02}-{clip.name}" for number, clip in enumerate(clips, 1)])
     check_outputs([*files, declaration, *drawn], [*sources, *(file for clip in clips for file in clip.sources)])
     outcome = Outcome({"submission": output, "declaration": declaration} | ({"videos": videos} if videos else {}))
@@ -74,19 +75,10 @@ def track(
 
     start = time.perf_counter()
     with progress("tracking", sum(lengths), "frame") as bar:
-        write_submission(files, map(followed, range(len(clips))))
+        write_submission(files, map(followed, range(len(clips))), declaration)
     seconds = time.perf_counter() - start
-    outcome.declaration = {
-        "format_version": 1,
-        "frames": sum(lengths),
-        "seconds": seconds,
-        "frames_per_second": sum(lengths) / seconds,
-        "includes_detection": bool(finder),
+    outcome.declaration = declare(sum(lengths), seconds, settings, finder, sources) | {
         "includes_drawing": bool(videos),
-        "hardware": _hardware(finder),
-        "metadata_used": False,
-        "detections": finder.name if finder else [str(source) for source in sources],
-        "tracker": asdict(settings),
         "clips_compensated": sum(bool(clip.files) for clip in clips) * (settings.motion != "none"),
         "unreadable_frames": len(outcome.failures),
     }
@@ -156,9 +148,8 @@ def _public(clips: Sequence[Clip], path: Path | None, settings: TrackerSettings)
 
 
 def _listed(boxes: Boxes, length: int) -> Detect:
-    boxes = boxes[np.argsort(boxes.image, kind="stable")]
-    edges = np.searchsorted(boxes.image, np.arange(length + 1))
-    return lambda frame, pixels: boxes[edges[frame] : edges[frame + 1]]
+    frames = boxes.per_image(length)
+    return lambda frame, pixels: frames[frame]
 
 
 def _detect(finder: "Finder", frame: int, pixels: np.ndarray | None) -> Boxes:
@@ -168,20 +159,3 @@ def _detect(finder: "Finder", frame: int, pixels: np.ndarray | None) -> Boxes:
         return Boxes.of([])
     found = scored_boxes(finder, on_device(pixels, finder.device))
     return Boxes(found.image + frame, found.boxes.astype(float), found.image, found.scores.astype(float))
-
-
-def _hardware(finder: "Finder | None") -> str:
-    from joblib import cpu_count
-
-    info = Path("/proc/cpuinfo")
-    models = (
-        [line.partition(":")[2] for line in info.read_text().splitlines() if "model name" in line]
-        if info.exists()
-        else []
-    )
-    cpu = f"{cpu_count()} cores of {next(iter(models), platform.machine()).strip()}"
-    if finder and finder.device.type == "cuda":
-        from baseline.devices import describe
-
-        return f"{cpu}, {describe(finder.device)}"
-    return cpu

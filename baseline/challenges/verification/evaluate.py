@@ -9,6 +9,7 @@ from baseline.challenges.verification.matrices import open_matrix
 from baseline.challenges.verification.roc import Roc, measure
 from baseline.challenges.verification.sigsets import read_sigset
 from baseline.errors import BaselineError
+from baseline.evaluation.evaluate import labels_for
 
 Paths = Sequence[str | Path]
 
@@ -25,10 +26,9 @@ def evaluate(
     """One ROC per matrix. `masks`, `targets` and `queries` each hold one file for all matrices, or one for each."""
     if bool(targets) != bool(queries) or not (masks or targets):
         raise BaselineError("give --mask, or --target and --query for an unofficial mask from the subject names")
-    if labels and len(labels) != len(files):
-        raise BaselineError(f"give one label for each of the {len(files)} matrices, not {len(labels)}")
     if not all(0 < far < 1 for far in fars):
         raise BaselineError("a false accept rate must lie between 0 and 1")
+    names = labels_for([Path(file) for file in files], labels)
     given = {"--mask": masks, "--target": targets, "--query": queries}
     jobs = []
     for file, mask, target, query in zip(files, *(_each(*item, len(files)) for item in given.items()), strict=True):
@@ -36,7 +36,6 @@ def evaluate(
         jobs.append((open_matrix(file), chosen))
     for scores, mask in jobs:
         check_fit(scores.path, scores.shape, scores.lists, mask, [other for _, other in jobs])
-    names = labels or _labels([Path(file) for file in files])
     return [measure(*job, name, fars, all_points) for job, name in zip(jobs, names, strict=True)]
 
 
@@ -44,11 +43,3 @@ def _each(option: str, paths: Paths, count: int) -> list[Any]:
     if len(paths) not in (0, 1, count):
         raise BaselineError(f"{option} needs one file, or one for each of the {count} matrices, not {len(paths)}")
     return list(paths) if len(paths) == count else [paths[0] if paths else None] * count
-
-
-def _labels(files: Sequence[Path]) -> list[str]:
-    """The shortest names that tell the files apart."""
-    for names in ([file.stem for file in files], [file.parent.name for file in files]):
-        if len(set(names)) == len(files) and all(names):
-            return names
-    return [str(file) for file in files]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from baseline.challenges.verification.elements import Element, read_xml
 from baseline.challenges.verification.names import pair_names
-from baseline.challenges.verification.sigsets import Element, read_xml
 from baseline.data.faces import Faces
 from baseline.data.tables import NUMBER, Table
 from baseline.detection.outside import as_given

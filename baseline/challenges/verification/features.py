@@ -1,56 +1,22 @@
 """From a sigset to one vector per signature. Nothing here looks at one listed image while working on another."""
 
-import os
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from baseline.challenges.verification.names import locate
-from baseline.challenges.verification.sigsets import Sigset
+from baseline.challenges.verification.lists import Listed
 from baseline.data.faces import Faces
-from baseline.data.files import checksum
 from baseline.data.store import Source
-from baseline.errors import BaselineError, some
+from baseline.errors import BaselineError
 from baseline.extraction.extractor import Projection, unit_length
 from baseline.plugins import user_code
 from baseline.stages.process import process
 from baseline.stages.system import System
 
-NOTRE_DAME = re.compile(r"nd\d+s(\d+)", re.IGNORECASE)  # nd1S02463 and nd2S02463 are one person
+NO_FACE = -2.0  # below every cosine
 NEARLY = 0.05  # of the best detection score
-
-
-@dataclass(frozen=True)
-class Listed:
-    """A sigset whose images have been looked for."""
-
-    sigset: Sigset
-    paths: list[list[Path]]  # of each signature
-
-    @property
-    def images(self) -> dict[Path, str]:
-        """Each image once, with its recording id."""
-        paths = (path for group in self.paths for path in group)
-        return {path: recording.id for path, recording in zip(paths, self.sigset.recordings, strict=True)}
-
-
-def find_images(root: Path, sigsets: Sequence[Sigset]) -> list[Listed]:
-    places = locate(root, (recording.file for sigset in sigsets for recording in sigset.recordings))
-    lists = [
-        Listed(sigset, [[places[recording.file] for recording in entry.recordings] for entry in sigset.signatures])
-        for sigset in sigsets
-    ]
-    for listed in lists:
-        if not any(map(os.path.isfile, listed.images)):
-            raise BaselineError(
-                f"no image of {listed.sigset.path} is in {root}, by its path or by a stem that only one file has; "
-                f"the first is {listed.sigset.recordings[0].file}"
-            )
-    return lists
 
 
 @dataclass
@@ -102,37 +68,3 @@ def main_face(faces: Faces) -> int:
     """The largest of the most confident faces, since a bystander or a poster can score as high as the subject."""
     best = faces.scores.max()
     return int(np.argmax(faces.boxes[:, 2:].prod(1) * (faces.scores >= best - NEARLY * abs(best))))
-
-
-def check_separate(training: Listed, lists: Sequence[Listed]) -> None:
-    """Refuses a training set that shares a subject or an image with the lists, even as a renamed copy."""
-    for listed in lists:
-        people = set(map(_person, listed.sigset.subjects))
-        shared: dict[str, Sequence[object]] = {
-            "subjects": [name for name in dict.fromkeys(training.sigset.subjects) if _person(name) in people],
-            "images": _copies(list(training.images), list(listed.images)),
-        }
-        for kind, names in shared.items():
-            if names:
-                raise BaselineError(
-                    f"the training set {training.sigset.path} shares {kind} with {listed.sigset.path}: "
-                    f"{some(names, 3)}. It must hold other people"
-                )
-
-
-def _person(subject: str) -> str:
-    found = NOTRE_DAME.fullmatch(subject)
-    name = found[1] if found else subject.casefold()
-    return name.lstrip("0") if name.isdigit() else name
-
-
-def _copies(ours: Sequence[Path], theirs: Sequence[Path]) -> list[Path]:
-    """Only files of equal size are read."""
-    sizes = {}
-    for path in (*ours, *theirs):
-        with suppress(OSError):
-            if path.is_file() and (size := path.stat().st_size):
-                sizes[path] = size
-    common = {sizes.get(path) for path in ours} & {sizes.get(path) for path in theirs} - {None}
-    known = {checksum(path) for path in theirs if sizes.get(path) in common}
-    return [path for path in ours if sizes.get(path) in common and checksum(path) in known]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from baseline.challenges.verification.experiments import load_experiment, named_experiments
 from baseline.challenges.verification.matrices import check_size, open_matrix, row_blocks, write_matrix
 from baseline.challenges.verification.names import bare_name
 from baseline.challenges.verification.sigsets import Sigset
@@ -105,9 +106,17 @@ def check_fit(
     message = f"{name} is for the lists {' and '.join(ours)}, but {mask.name} is for {' and '.join(theirs)}"
     if ours == theirs[::-1]:
         raise BaselineError(f"{message}; targets and queries are swapped")
-    if any(ours == _stems(other.lists) for other in others):
+    if any(ours == _stems(one.lists) for one in others):
         raise BaselineError(f"{message}; give the masks or sigsets in the order of the matrices")
+    if _experiment(ours) and (other := _experiment(theirs)):
+        raise BaselineError(f"{message}; it is the mask of {other}")
     log.warning("%s", message)  # the names are free text, so they prove nothing more
+
+
+def _experiment(stems: Sequence[str]) -> str | None:
+    """The built-in experiment that has these lists."""
+    known = {name: load_experiment(name) for name in named_experiments()}
+    return next((name for name, one in known.items() if _stems([one.target or "", one.query or ""]) == stems), None)
 
 
 def _stems(names: Sequence[str]) -> list[str]:

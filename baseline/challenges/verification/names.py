@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 
+from baseline.data.protocol import IMAGE_SUFFIXES
 from baseline.errors import BaselineError
 
 log = logging.getLogger(__name__)
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".webp", ".gif", ".jp2", ".avif"}
 DEEPEST = 6  # folders that are compared
 
 

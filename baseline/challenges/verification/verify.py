@@ -8,25 +8,25 @@ from typing import Any
 
 import numpy as np
 
-import baseline
 from baseline.challenges.verification.experiments import Experiment, load_experiment
 from baseline.challenges.verification.eyes import supplied_faces
-from baseline.challenges.verification.features import NOTRE_DAME, Features, Listed, check_separate, find_images
+from baseline.challenges.verification.features import NO_FACE, Features
+from baseline.challenges.verification.lists import Listed, check_separate, find_images
 from baseline.challenges.verification.masks import choose_mask
 from baseline.challenges.verification.matrices import EXPORTS, export_transposed, open_matrix, row_blocks, write_matrix
 from baseline.challenges.verification.names import bare_name
-from baseline.challenges.verification.report import plot_rocs, roc_table, write_roc
+from baseline.challenges.verification.presenting import plot_rocs, write_roc
 from baseline.challenges.verification.roc import Roc, measure
 from baseline.challenges.verification.sigsets import read_sigset
+from baseline.challenges.verification.statement import findings, provenance, statement
 from baseline.data.faces import Faces
-from baseline.data.files import check_outputs, checksum, digest, write_json, writing
+from baseline.data.files import check_outputs, digest, write_json, writing
 from baseline.data.ledger import note_output
 from baseline.errors import BaselineError, some
 from baseline.stages.experiment import Outcome
 from baseline.stages.system import System
 
 log = logging.getLogger(__name__)
-NO_FACE = -2.0  # below every cosine
 BESIDE = {
     "statement": "statement.txt",
     "provenance": "provenance.json",
@@ -72,7 +72,7 @@ def verify(
     features = Features(system, _supplied(eye_files, lists, trained) if eye_files else {})
 
     name = bare_name(experiment or inputs["query"])
-    record = _record(system, data, inputs, training_images)
+    record = provenance(system, data, inputs, training_images)
     matrix = Path(output) if output else Path(results) / _folder(name, system, record) / f"{name}.mtx"
     files = {"scores": matrix} | {kind: matrix.with_name(f"{matrix.stem}-{end}") for kind, end in BESIDE.items()}
     files |= {"transposed scores": Path(transposed)} if transposed else {}
@@ -99,10 +99,10 @@ def verify(
     else:
         log.warning("There is no ROC: the subject names do not give both matching and non-matching pairs")
         del files["ROC data"], files["plot"]
-    record |= _findings(features, lists, trained) | {"results": [roc.as_json()] if roc else []}
+    record |= findings(features, lists, trained) | {"results": [roc.as_json()] if roc else []}
     write_json(files["provenance"], record, indent=2)
     with writing(files["statement"]) as stream:
-        stream.write(_statement(record, system, matrix, roc))
+        stream.write(statement(record, system, matrix, roc))
     return Outcome(files, features.failures), roc
 
 
@@ -160,67 +160,8 @@ def _similarities(queries: np.ndarray, targets: np.ndarray) -> Iterator[np.ndarr
         yield block
 
 
-def _record(system: System, data: Path, inputs: dict[str, Path], training_images: File) -> dict[str, Any]:
-    experiment = {
-        "data": str(data.resolve()),
-        "training_images": str(Path(training_images or data).resolve()) if "training" in inputs else None,
-        "files": {key: {"name": path.name, "sha256": checksum(path)} for key, path in inputs.items()},
-        **system.features.settings,
-    }
-    return {
-        "format": 1,
-        "eye_coordinates_used": "eyes 1" in inputs,
-        "experiment": experiment,
-        "device": system.hardware,
-        "versions": {"uccs-baseline": baseline.__version__},
-    }
-
-
 def _folder(name: str, system: System, record: dict[str, Any]) -> str:
     """The digest keeps one experiment from overwriting another."""
     finder = "eyes" if record["eye_coordinates_used"] else system.found_detector.name
     parts = name, system.config_name, finder, system.found_extractor.name, digest(record["experiment"])[:6]
     return "_".join(re.sub(r"[^\w.-]+", "-", part) for part in parts)
-
-
-def _findings(features: Features, lists: list[Listed], trained: list[Listed]) -> dict[str, Any]:
-    images = [*(lists[0].images | lists[1].images)]
-    faceless = [str(path) for path in images if path not in features.vectors and str(path) not in features.failures]
-    if faceless:
-        log.warning("No face was found in %d images: %s", len(faceless), some(faceless, 3))
-    notre_dame = any(NOTRE_DAME.fullmatch(subject) for listed in trained for subject in listed.sigset.subjects)
-    if notre_dame:
-        log.warning("The training set has Notre Dame subjects, which the challenge forbids")
-    return {
-        "targets": len(lists[0].sigset),
-        "queries": len(lists[1].sigset),
-        "images": len(images),
-        "images_with_eyes": sum(path in features.supplied for path in images),
-        "no_face": faceless,
-        "unreadable": features.failures,
-        "notre_dame_training": notre_dame,
-    }
-
-
-def _statement(record: dict[str, Any], system: System, matrix: Path, roc: Roc | None) -> str:
-    names = {key: file["name"] for key, file in record["experiment"]["files"].items()}
-    faces = f"no. Faces were found automatically, by {system.detector.name}."
-    if record["eye_coordinates_used"]:
-        files = ", ".join(name for key, name in names.items() if key.startswith("eyes"))
-        faces = f"yes, from {files}, for {record['images_with_eyes']} of {record['images']} images."
-        faces += f" The others went to {system.detector.name}." * (record["images_with_eyes"] < record["images"])
-    training = names.get("training", "none")
-    training += ". It has Notre Dame subjects, which the challenge forbids." * record["notre_dame_training"]
-    lines = [
-        f"Eye coordinates used: {faces}",
-        f"Matrix: {matrix.name}, a row per query and a column per target. Higher means more alike.",
-        f"Targets: {record['targets']}, from {names['target']}",
-        f"Queries: {record['queries']}, from {names['query']}",
-        f"Mask: {names.get('mask', 'unofficial, built from the subject names')}",
-        f"Extractor: {system.extractor.name}, in uccs-baseline {baseline.__version__}",
-        f"Training set for fitting: {training}",
-        f"Images without a face: {len(record['no_face'])}. Unreadable images: {len(record['unreadable'])}. "
-        f"A signature with no face scores {NO_FACE:g}.",
-        *(["", roc_table([roc])] if roc else []),
-    ]
-    return "\n".join(lines) + "\n"

@@ -1,0 +1,77 @@
+"""How a matrix was made: a record for scripts, and the statement that goes with an entry."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import baseline
+from baseline.challenges.verification.features import NO_FACE, Features
+from baseline.challenges.verification.lists import NOTRE_DAME, Listed
+from baseline.challenges.verification.presenting import roc_table
+from baseline.challenges.verification.roc import Roc
+from baseline.data.files import checksum
+from baseline.errors import some
+from baseline.stages.system import System
+
+log = logging.getLogger(__name__)
+
+
+def provenance(
+    system: System, data: Path, inputs: dict[str, Path], training_images: str | Path | None
+) -> dict[str, Any]:
+    experiment = {
+        "data": str(data.resolve()),
+        "training_images": str(Path(training_images or data).resolve()) if "training" in inputs else None,
+        "files": {key: {"name": path.name, "sha256": checksum(path)} for key, path in inputs.items()},
+        **system.features.settings,
+    }
+    return {
+        "format": 1,
+        "eye_coordinates_used": "eyes 1" in inputs,
+        "experiment": experiment,
+        "device": system.hardware,
+        "versions": {"uccs-baseline": baseline.__version__},
+    }
+
+
+def findings(features: Features, lists: list[Listed], trained: list[Listed]) -> dict[str, Any]:
+    images = [*(lists[0].images | lists[1].images)]
+    faceless = [str(path) for path in images if path not in features.vectors and str(path) not in features.failures]
+    if faceless:
+        log.warning("No face was found in %d images: %s", len(faceless), some(faceless, 3))
+    notre_dame = any(NOTRE_DAME.fullmatch(subject) for listed in trained for subject in listed.sigset.subjects)
+    if notre_dame:
+        log.warning("The training set has Notre Dame subjects, which the challenge forbids")
+    return {
+        "targets": len(lists[0].sigset),
+        "queries": len(lists[1].sigset),
+        "images": len(images),
+        "images_with_eyes": sum(path in features.supplied for path in images),
+        "no_face": faceless,
+        "unreadable": features.failures,
+        "notre_dame_training": notre_dame,
+    }
+
+
+def statement(record: dict[str, Any], system: System, matrix: Path, roc: Roc | None) -> str:
+    names = {key: file["name"] for key, file in record["experiment"]["files"].items()}
+    faces = f"no. Faces were found automatically, by {system.detector.name}."
+    if record["eye_coordinates_used"]:
+        files = ", ".join(name for key, name in names.items() if key.startswith("eyes"))
+        faces = f"yes, from {files}, for {record['images_with_eyes']} of {record['images']} images."
+        faces += f" The others went to {system.detector.name}." * (record["images_with_eyes"] < record["images"])
+    training = names.get("training", "none")
+    training += ". It has Notre Dame subjects, which the challenge forbids." * record["notre_dame_training"]
+    lines = [
+        f"Eye coordinates used: {faces}",
+        f"Matrix: {matrix.name}, a row per query and a column per target. Higher means more alike.",
+        f"Targets: {record['targets']}, from {names['target']}",
+        f"Queries: {record['queries']}, from {names['query']}",
+        f"Mask: {names.get('mask', 'unofficial, built from the subject names')}",
+        f"Extractor: {system.extractor.name}, in uccs-baseline {baseline.__version__}",
+        f"Training set for fitting: {training}",
+        f"Images without a face: {len(record['no_face'])}. Unreadable images: {len(record['unreadable'])}. "
+        f"A signature with no face scores {NO_FACE:g}.",
+        *(["", roc_table([roc])] if roc else []),
+    ]
+    return "\n".join(lines) + "\n"
