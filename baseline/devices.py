@@ -1,12 +1,18 @@
 """Choosing a device, and the batch sizes that suit it. The logic elsewhere is the same for all devices."""
 
+import time
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from baseline.errors import BaselineError
+
+ATTEMPTS = 3
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def choose_device(name: str | int | torch.device | None = None) -> torch.device:
@@ -18,10 +24,11 @@ def choose_device(name: str | int | torch.device | None = None) -> torch.device:
         return torch.device("cpu")
     if kind != "cuda" or not (number or "0").isdigit():
         raise BaselineError(f"there is no device called {name}; use cpu, cuda or cuda:N")
-    if int(number or 0) >= (count := torch.cuda.device_count()):
-        raise BaselineError(f"GPU {number or 0} was asked for, but CUDA finds {count}; leave the option out")
+    if int(number or 0) >= (count := torch.cuda.device_count() if torch.cuda.is_available() else 0):
+        advice = "leave the option out" if count else "check that the driver suits this torch, or use --device cpu"
+        raise BaselineError(f"GPU {number or 0} was asked for, but CUDA can use {count}; {advice}")
     # TF32, CUDA's default for convolutions, changes 8 % of the cascade's boxes.
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     return torch.device("cuda", int(number) if number else torch.cuda.current_device())
 
 
@@ -49,6 +56,19 @@ def images_per_batch(device: torch.device) -> int:
 
 def faces_per_chunk(device: torch.device) -> int:
     return (64 if memory_gib(device) > 14 else 32) if device.type == "cuda" else 8
+
+
+def halving(work: Callable[[list[Item]], list[Result]], batch: list[Item]) -> list[Result]:
+    """`work` on a batch, or on its halves if it is too large for the memory."""
+    for attempt in range(1 if len(batch) > 1 else ATTEMPTS):
+        time.sleep(attempt / 4)  # the memory may be with other lanes, which soon give it back
+        with suppress(torch.OutOfMemoryError, MemoryError):
+            return work(batch)
+    if len(batch) == 1:
+        raise BaselineError(
+            "out of memory on one image; lower `faces` under [compute] in the config, or raise --min-face"
+        )
+    return halving(work, batch[: len(batch) // 2]) + halving(work, batch[len(batch) // 2 :])
 
 
 def in_chunks(network: Callable[[Tensor], Any], inputs: Tensor, size: int) -> list[Tensor]:

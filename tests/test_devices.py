@@ -35,7 +35,7 @@ def test_only_whole_plain_jpegs_go_to_torchcodec(monkeypatch):
         saved(scene.convert("CMYK")),
         saved(scene, "PNG"),
     ]
-    broken = [plain[:50_000], plain[:40_000] + bytes(30_000) + plain[70_000:], b""]
+    broken = [plain[:50_000], plain[:40_960] + bytes(4096) + plain[45_056:], b""]
     nvjpeg, sent = decoder._nvjpeg, []
     monkeypatch.setattr(decoder, "_nvjpeg", lambda files, device: sent.append(list(files)) or nvjpeg(files, device))
     frames, errors = decoder.decode([broken[0], plain, *others, *broken[1:], plain], choose_device(), "nvjpeg")

@@ -42,12 +42,14 @@ def face(box, landmarks=None):
 def test_pyramid_equals_opencv(seed):
     image = noise(np.random.default_rng(seed))
     frames = Frames.of([image[::-1], image], DEVICE)
-    levels = pyramid(*image.shape[:2], 0.2, 0.6, DEVICE)
+    levels = pyramid(*image.shape[:2], 0.2, 0.6, DEVICE).levels
     assert len(levels) == 4
-    for scale, rows, columns in levels:
+    scale = 15 / (0.2 * min(image.shape[:2]))
+    for rows, columns in levels:
         wanted = cv2.resize(image, [int(np.ceil(side * scale)) for side in image.shape[1::-1]])
         ours = resize_8bit(frames, torch.tensor([1], device=DEVICE), rows, columns)
         np.testing.assert_array_equal(pictures(ours)[0], wanted)
+        scale *= 0.6
 
 
 @given(seeds, boxes)

@@ -67,6 +67,22 @@ def test_a_damaged_picture_is_never_padded(damage, options):
         baseline.read_image("a.jpg")
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_lost_disk_block_is_damage(seed):
+    data = bytearray(encoded(np.tile(portraits()[seed, 0], (8, 8, 1)), quality=95))
+    data[40_960:45_056] = bytes(4096)
+    Path("a.jpg").write_bytes(data)
+    with pytest.raises(baseline.BaselineError, match="damaged"):
+        baseline.read_image("a.jpg")
+
+
+def test_flat_areas_and_unreadable_exif_are_not_damage():
+    picture = np.pad(portraits()[0, 0], ((2000, 2000), (900, 900), (0, 0)))
+    Path("a.jpg").write_bytes(encoded(picture, optimize=True, dpi=(72, 72), exif=b"Exif\0\0junk"))
+    assert bytes(2048) in Path("a.jpg").read_bytes()
+    assert np.abs(baseline.read_image("a.jpg") - picture.astype(int)).mean() < 0.1
+
+
 @pytest.mark.parametrize("side", [13_000, 60_000])
 def test_too_many_pixels_are_refused_from_the_header(side):
     data = bytearray(encoded(portraits()[0, 0], "PNG"))
@@ -84,6 +100,7 @@ def test_a_plain_folder_as_people_keep_it(cli):
         Path("photos", name).parent.mkdir(parents=True, exist_ok=True)
         Path("photos", name).write_bytes(face if name in names else b"junk")
     Path("photos/day 2/loop").symlink_to("..")
+    cli("detect", "-d", "photos", "--display", "--results", "photos/results")
     cli("detect", "-d", "photos", "-w", "found.txt")
     assert baseline.read_scores("found.txt").files == names
 

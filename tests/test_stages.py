@@ -1,6 +1,7 @@
 """The stages through their commands and the API, on the demo's photographs."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import baseline
 from baseline.cli import scripts_2018
 from baseline.data.scores import NO_SUBJECT
 from baseline.stages import shards
+from baseline.stages.experiment import Experiment
 
 LBPHS = ("--extractor", "lbphs")
 RESULTS = Path("results/default_mtcnn_lbphs")
@@ -53,7 +55,7 @@ def test_the_demo_leaves_scores_curves_and_a_picture(cli, finished_demo):
     assert curve.total == 28 and curve.at(2).rate > 0.9
     record = json.loads((folder / "provenance.json").read_text())
     assert record["experiment"]["config"]["detector"]["thresholds"] == [0.1, 0.2, 0.2]
-    assert record["experiment"]["extractor"]["model"].startswith("lbphs") and "torch" in record["versions"]
+    assert record["experiment"]["extractor"]["model"].startswith("lbphs") and "torch" in record["runs"][0]["versions"]
 
 
 def test_run_decodes_each_image_once_and_equals_the_stages_one_by_one(cli, finished_demo, counted):
@@ -159,6 +161,12 @@ def test_one_experiment_never_overwrites_another(cli, data):
         cli("detect", "-d", data, *options)
     rows = [len(baseline.read_scores(path).files) for path in sorted(Path("results").glob("*/*detections.txt"))]
     assert rows == [12, 12, 2]
+
+
+def test_experiments_that_start_together_get_their_own_folders(data):
+    experiments = [Experiment(data, baseline.Pipeline(max_faces=most), embed=False) for most in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        assert len(set(pool.map(Experiment.folder.func, experiments))) == 6
 
 
 def test_pipeline_in_five_lines(data):

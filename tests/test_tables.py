@@ -123,6 +123,13 @@ def test_a_comment_header_keeps_its_commas_in_a_spreadsheet():
     assert read.rows.scores.tolist() == [0.9, 0.125]
 
 
+@pytest.mark.parametrize("title", ["# This file lists the test images\n", "File list\n\n"])
+def test_a_title_that_mentions_files_is_no_header(title):
+    Path("protocol").mkdir()
+    Path("protocol/test.csv").write_text(title + "FILE\na b.jpg\n")
+    assert baseline.Protocol(".").test.files == ["a b.jpg"]
+
+
 def test_pairs_before_the_box_are_refused():
     with pytest.raises(baseline.BaselineError, match="must be the last columns"):
         scores("SUBJECT_ID_1,RECOGNITION_SCORE_1,FILE,BB_X,BB_Y,BB_WIDTH,BB_HEIGHT,DETECTION_SCORE\n3,1,a,1,1,9,9,1")

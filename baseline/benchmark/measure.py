@@ -58,7 +58,7 @@ def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | 
     if gpu_gib:
         device = choose_device(settings["device"])
         total = torch.cuda.get_device_properties(device).total_memory
-        torch.cuda.set_per_process_memory_fraction(min(gpu_gib * 2**30 / total, 1), device)
+        torch.cuda.set_per_process_memory_fraction(min(gpu_gib * 2**30 / total, 1.0), device)
     system, images = System(**settings, force=True), Protocol(data).validation
     call = partial(getattr(baseline, stage), data, system, results=system.work / "results")
     call(which="test", limit=4 * system.batch_size)

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,8 +15,11 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def writing(path: str | Path, mode: str = "w", private: bool = False) -> Iterator[IO[Any]]:
-    """Opens a file that gets its name only once it is complete. A private one is for its owner's eyes only."""
+def writing(path: str | Path, mode: str = "w", private: bool = False, exclusive: bool = False) -> Iterator[IO[Any]]:
+    """Opens a file that gets its name only once it is complete. A private one is for its owner's eyes only.
+
+    An exclusive one raises FileExistsError rather than replace another.
+    """
     path = Path(path)
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
     if path.exists() and not path.is_file():  # /dev/stdout and the like must not be replaced
@@ -32,8 +35,14 @@ def writing(path: str | Path, mode: str = "w", private: bool = False) -> Iterato
             yield stream
             stream.flush()
             os.fsync(descriptor)
+        if exclusive:
+            with suppress(PermissionError, NotImplementedError):  # a file system without hard links
+                path.hardlink_to(partial)
+                return
         partial.replace(path)
     except OSError as error:
+        if exclusive and path.exists():
+            raise FileExistsError(path) from None
         raise BaselineError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)

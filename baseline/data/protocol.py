@@ -189,6 +189,9 @@ def _list_images(directory: Path) -> list[str]:
     """Passes over hidden files and folders, and the side files that archives and file servers add."""
     found, seen = [], set()
     for folder, below, names in os.walk(directory, followlinks=True):
+        if "provenance.json" in names:  # one of our result folders
+            below.clear()
+            continue
         seen.add(os.path.realpath(folder))
         shown = (name for name in sorted(below) if name[0] != "." and name not in ("__MACOSX", "@eaDir"))
         below[:] = [name for name in shown if os.path.realpath(os.path.join(folder, name)) not in seen]

@@ -18,7 +18,7 @@ BLOCK_CHARACTERS = 500_000
 SEPARATORS = ",;\t| "
 NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")  # 1,234 may be a thousand or a little over one
-COMMENT = re.compile(r"\s*#(?!N/A|NAME\?|[A-Z/0]+!)")  # a spreadsheet's error values are not comments
+COMMENT = re.compile(r"\s*#(?!(N/A|NV|NAME\?|[A-Z/0]+!|##+)[,;\t])")  # a spreadsheet's error values are not comments
 MADE_UP_NAME = re.compile(r"(V|VAR|X|COLUMN)_?\d+|")  # what R, MATLAB and Excel call columns that had no names
 
 
@@ -109,7 +109,9 @@ class Table:
             numbers = {separator: _count_numbers(cells) for separator, cells in splits.items()}
             for separator, cells in splits.items():
                 names = [re.sub(r"[\s.-]+", "_", cell.strip("#'\" \t")).upper() for cell in cells]
-                if (named := len(set(columns) & set(names))) > most and (separator != " " or named == len(columns)):
+                named = len(set(columns) & set(names))
+                prose = separator == " " and (named < len(columns) or (named == 1 and "_" not in line))
+                if named > most and not prose:
                     most, found, commented = named, names, line.lstrip('" ').startswith("#")
                     self.separator, self.header_line = separator, number
             if max(numbers.values()) >= 3 and number != self.header_line and not COMMENT.match(line):

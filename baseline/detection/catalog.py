@@ -12,7 +12,7 @@ from torch import nn
 
 from baseline.config import Config
 from baseline.detection.detector import Detector, Finder
-from baseline.detection.mtcnn import Mtcnn
+from baseline.detection.mtcnn import REVISION, Mtcnn
 from baseline.detection.outside import labelled_faces, score_file_faces
 from baseline.detection.tuned import load_tuned
 from baseline.errors import BaselineError
@@ -57,7 +57,9 @@ def load_detector(found: Found, config: Config, device: torch.device, own_thresh
 def cascade_detector(cascade: Mtcnn) -> Detector:
     config = cascade.config
     weights = weights_digest(cascade.networks)
-    version = f"mtcnn {weights} thresholds={config.thresholds} factor={config.factor} min_face={config.min_face}"
+    version = (
+        f"mtcnn {REVISION} {weights} thresholds={config.thresholds} factor={config.factor} min_face={config.min_face}"
+    )
     return Detector(batched=cascade, thread_safe=True, version=version + " joint" * cascade.joint, mtcnn_framing=True)
 
 

@@ -12,12 +12,13 @@ from torch import Tensor, nn
 
 from baseline.config import DetectorConfig
 from baseline.data.faces import Faces
-from baseline.detection.nms import nms
+from baseline.detection.nms import nms, support
 from baseline.detection.pyramid import pyramid
 from baseline.devices import in_chunks
 from baseline.imaging.frames import Frames
 from baseline.imaging.sampling import resize_8bit, resize_windows
 
+REVISION = 1  # part of the stored settings: raise it with any change to the boxes
 SIDES = {"pnet": 12, "rnet": 24, "onet": 48}
 # Input pixels per call of a network: what fits a CPU's cache, and what keeps a GPU busy.
 CHUNK_PIXELS = {"cpu": 64 * 24 * 24, "cuda": 4096 * 24 * 24}
@@ -41,7 +42,8 @@ def stock_networks() -> nn.ModuleDict:
 class Mtcnn:
     """Calling it gives the faces of a batch of frames.
 
-    `joint` is for tuned networks: a face's score is R-Net's and O-Net's together, and duplicates go sooner.
+    `joint` is for tuned networks: a face's score joins R-Net's, O-Net's and the support of the boxes around it, and
+    duplicates go sooner.
     """
 
     def __init__(
@@ -59,17 +61,23 @@ class Mtcnn:
         by_size = defaultdict(list)
         for number, size in enumerate(frames.sizes):
             by_size[size].append(number)
-        cells = [torch.zeros(0, 10, dtype=torch.float64, device=self.device)]
+        found = [torch.zeros(0, 11, dtype=torch.float64, device=self.device)]
         for size, numbers in by_size.items():
+            levels, cells = pyramid(*size, self.config.min_face, self.config.factor, self.device)
+            if not levels:
+                continue
             image = torch.tensor(numbers, device=self.device)
-            levels = pyramid(*size, self.config.min_face, self.config.factor, self.device)
-            for depth, (scale, rows, columns) in enumerate(levels):
-                offsets, classes = self.networks["pnet"](normalise(resize_8bit(frames, image, rows, columns)))
-                number, y, x = (classes[:, 1] >= self.config.thresholds[0]).nonzero().T
-                found = [image[number], torch.full_like(x, depth), x, y, torch.full_like(x, scale, dtype=torch.float64)]
-                cells.append(torch.column_stack([*found, classes[number, 1, y, x], offsets[number, :, y, x]]))
-        image, level, cell, scale_of, scores, offsets = torch.cat(cells).split([1, 1, 2, 1, 1, 4], 1)
-        corners = torch.cat([(2 * cell / scale_of).trunc(), ((2 * cell + 12) / scale_of).round()], 1)
+            outputs = [self.networks["pnet"](normalise(resize_8bit(frames, image, *level))) for level in levels]
+            offsets, classes = (
+                torch.cat([part.flatten(2).mT for part in parts], 1) for parts in zip(*outputs, strict=True)
+            )
+            number, cell = (classes[..., 1] >= self.config.thresholds[0]).nonzero().T
+            found.append(
+                torch.column_stack(
+                    [image[number], cells[cell].double(), classes[number, cell, 1], offsets[number, cell]]
+                )
+            )
+        image, level, corners, scores, offsets = torch.cat(found).split([1, 1, 4, 1, 4], 1)
         boxes = Boxes(image[:, 0].long(), corners, scores[:, 0])
         boxes, first = boxes.pick(nms(corners, boxes.scores, boxes.image + len(frames) * level[:, 0], 0.5))
         boxes, second = boxes.pick(nms(boxes.corners, boxes.scores, boxes.image, 0.7))
@@ -88,10 +96,12 @@ class Mtcnn:
         squares = square(boxes)
         boxes, landmarks = self.measure(frames, squares)
         sound = (boxes.corners[:, 2:] > boxes.corners[:, :2]).all(1)
-        boxes, first = boxes.pick(sound & (boxes.scores > self.config.thresholds[2]))
+        passed = sound & (boxes.scores > self.config.thresholds[2])
         if self.joint:
-            logits = boxes.scores.double().logit(1e-8) + squares.scores[first].double().logit(1e-8)
-            boxes = boxes._replace(scores=(logits / 2).sigmoid())
+            own, agreed = boxes.scores.double(), support(boxes.corners, boxes.scores.double(), boxes.image, 0.5)
+            evidence = own.logit(1e-8) + squares.scores.double().logit(1e-8) + 2 * (agreed + 0.1).log()
+            boxes = boxes._replace(scores=(evidence / 3).sigmoid())
+        boxes, first = boxes.pick(passed)
         limit = 0.5 if self.joint else 0.7
         boxes, second = boxes.pick(nms(boxes.corners, boxes.scores, boxes.image, limit, by_smaller=True))
         return as_faces(boxes, landmarks[first[second]])

@@ -24,6 +24,14 @@ def nms(corners: Tensor, scores: Tensor, groups: Tensor, limit: float, by_smalle
         alive = ~beaten
 
 
+def support(corners: Tensor, scores: Tensor, groups: Tensor, limit: float) -> Tensor:
+    """Each box's score plus those of the boxes in its group that overlap it past the limit."""
+    if not len(scores):
+        return scores
+    first, second = _overlapping(corners, groups, limit, by_smaller=False)
+    return scores.index_add(0, first, scores[second]).index_add_(0, second, scores[first])
+
+
 def _overlapping(corners: Tensor, groups: Tensor, limit: float, by_smaller: bool) -> tuple[Tensor, Tensor]:
     """All pairs past the limit. With boxes sorted by left edge, each need only meet the next few."""
     left = corners[:, 0] - corners[:, 0].min()

@@ -2,7 +2,6 @@
 
 import io
 import logging
-from copy import deepcopy
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -68,6 +67,8 @@ def finetune(
         if not numbers or not held_out.numbers:
             raise BaselineError(f"too few images in {images.directory} can be read")
         log.info("Training on %d images and holding out %d, of %d", len(numbers), len(held_out.numbers), len(images))
+        if len(held_out.numbers) < 10:
+            log.warning("So few held-out images say little about the gain; confirm it on another labelled set")
         used = [*held_out.numbers, *numbers]
         key = digest(asdict(plan), msgspec.json.encode(config), cache.content, cache.labels(used).boxes)
         checkpoint = system.work / "finetuning" / f"{key}.pt"
@@ -78,8 +79,6 @@ def finetune(
         tuned, after = held_out.choose(networks)
 
     improved = merit(after) > merit(before) + NOISE
-    plot_curves([before, after], plot)
-    checkpoint.unlink()
     if not improved and output.exists():
         raise BaselineError(f"nothing beat the stock detector on the held-out images, so {output} is left as it was")
     origin = {
@@ -96,6 +95,8 @@ def finetune(
     }
     chosen = tuned if improved else Mtcnn(config, system.device)
     Tuned(chosen.networks, chosen.config.thresholds, chosen.joint, origin).save(output)
+    plot_curves([before, after], plot)
+    checkpoint.unlink()
     note_output(system.work, output, "tuned model", data=str(protocol.directory.resolve()), set=images.name)
     return Tuning(improved, [before, after], {"model": output, "FROC": plot}, cache.failures)
 
@@ -123,9 +124,7 @@ def _train(cache: Cache, numbers: list[int], held_out: HeldOut, recipe: Recipe, 
     )
     framing = learn_framing(cache.labels(numbers), Faces.join(list(found.values())))
     trainers = {name: Trainer(name, network, recipe, device) for name, network in stock.networks.items()}
-    cascade = Mtcnn(
-        config, device, nn.ModuleDict({name: trainer.averaged for name, trainer in trainers.items()}), joint=True
-    )
+    cascade = Mtcnn(config, device, nn.ModuleDict({name: trainer.averaged for name, trainer in trainers.items()}))
     state: dict[str, Any] = {"format": 1, "rounds": 0, "merit": 0.0, "best": None}
     if checkpoint.exists():
         state = read_checkpoint(checkpoint)
@@ -141,11 +140,12 @@ def _train(cache: Cache, numbers: list[int], held_out: HeldOut, recipe: Recipe, 
             losses = {name: trainer.train(frames, windows[name], number, rng) for name, trainer in trainers.items()}
             del frames
             if (number + 1) * CHECKS // recipe.rounds > number * CHECKS // recipe.rounds:
-                reached = merit(held_out.curve("", held_out.calibrated(cascade.networks)))
+                tuned = nn.ModuleDict({name: trainer.tuned() for name, trainer in trainers.items()})
+                reached = merit(held_out.curve("", held_out.calibrated(tuned)))
                 log.debug("Round %d: the held-out merit is %.3f", number + 1, reached)
                 # Few images are held out, so an earlier checkpoint stays only if it is clearly the better one.
                 if reached >= state["merit"] - 4 * NOISE:
-                    state |= {"merit": max(reached, state["merit"]), "best": deepcopy(cascade.networks.state_dict())}
+                    state |= {"merit": max(reached, state["merit"]), "best": tuned.state_dict()}
             state |= {"rounds": number + 1} | {name: trainer.state() for name, trainer in trainers.items()}
             with writing(checkpoint, "wb", private=True) as stream:
                 stream.write(_serialised(state))

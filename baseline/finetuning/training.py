@@ -19,6 +19,7 @@ from baseline.samples import HEIGHT, PEOPLE, PICTURES, WIDTH, portraits
 
 BATCH, LEARNING_RATE, AVERAGED_STEPS, GEOMETRY_WEIGHT = 96, 1e-3, 200, 2.5
 RESTORED = 0.15  # the share of crops that look as from a good camera, so that clean images are not forgotten
+STOCK_SHARE = 0.15
 TRUSTED = 0.9  # from this score the teacher's box counts, and below it the label's
 PIXELS_AT_ONCE = {"cpu": BATCH * 48 * 48, "cuda": 8_000_000}  # of the crops that are cut and augmented together
 
@@ -51,7 +52,7 @@ class PRelu(torch.autograd.Function):
 
 
 class Trainer:
-    """`averaged` follows the trained weights smoothly. It is what mines, and what is kept."""
+    """`averaged` follows the trained weights smoothly. It is what mines."""
 
     def __init__(self, name: str, stock: nn.Module, recipe: Recipe, device: torch.device) -> None:
         self.side, self.stock, self.device = SIDES[name], stock, device
@@ -79,6 +80,14 @@ class Trainer:
                 torch._foreach_lerp_(averaged, trained, max(1 / AVERAGED_STEPS, 4 / (step + 10)))
                 total += loss
         return total.item() / self.steps
+
+    @torch.no_grad()
+    def tuned(self) -> nn.Module:
+        """A little of the stock weights costs nothing on the user's camera, and keeps most of what was known."""
+        network = deepcopy(self.averaged)
+        for ours, stock in zip(network.parameters(), self.stock.parameters(), strict=True):
+            ours.lerp_(stock, STOCK_SHARE)
+        return network
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name).state_dict() for name in ("network", "averaged", "optimizer")}

@@ -5,16 +5,16 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib.util import find_spec
 from typing import TypeVar
 
 import numpy as np
+import simplejpeg
 import torch
 from torch import Tensor
 
 from baseline.errors import ImageError
 from baseline.imaging.frames import Frames
-from baseline.imaging.reader import decode_rgbx, is_jpeg, open_header, orientation
+from baseline.imaging.reader import decode_rgbx, has_hole, is_jpeg, open_header, orientation
 
 log = logging.getLogger(__name__)
 NVJPEG_FROM = 2_000_000  # pixels; for smaller images the CPU is as fast, and exact
@@ -25,7 +25,7 @@ warnings.filterwarnings("ignore", "The given buffer is not writable", module=__n
 
 
 def choose_decoder(device: torch.device, exact: bool) -> str:
-    return "nvjpeg" if device.type == "cuda" and not exact and find_spec("torchcodec") else "libjpeg"
+    return "nvjpeg" if device.type == "cuda" and not exact and _nvjpeg_works(device) else "libjpeg"
 
 
 def decode(files: Sequence[bytes], device: torch.device, decoder: str) -> tuple[Frames, dict[int, ImageError]]:
@@ -72,17 +72,23 @@ def _suits_nvjpeg(data: bytes) -> bool:
         image = open_header(data)
     except ImageError:
         return False
-    scan = image.fp.tell() if image.fp else 0
-    # An interrupted copy leaves blocks of zeros, which compressed data hardly ever has.
-    holes = not np.frombuffer(data, np.uint64, (len(data) - scan) // 8, scan)[::32].all()
-    plain = (
-        not holes
-        and is_jpeg(image)
-        and image.mode == "RGB"
-        and "progressive" not in image.info
-        and orientation(image) == 1
-    )
-    return plain and image.width * image.height >= NVJPEG_FROM and data.endswith(b"\xff\xd9")
+    if not is_jpeg(image) or image.width * image.height < NVJPEG_FROM or has_hole(data, image):
+        return False
+    plain = image.mode == "RGB" and "progressive" not in image.info and orientation(image) == 1
+    return plain and data.endswith(b"\xff\xd9")
+
+
+@cache
+def _nvjpeg_works(device: torch.device) -> bool:
+    """TorchCodec's wheels are for one version of CUDA, and not for every platform."""
+    try:
+        from torchcodec.decoders import decode_jpeg
+
+        decode_jpeg(simplejpeg.encode_jpeg(np.zeros((64, 64, 3), np.uint8)), device=device)
+    except Exception as error:
+        log.warning("Decoding on the CPU, since TorchCodec cannot use %s: %s", device, str(error).partition("\n")[0])
+        return False
+    return True
 
 
 def _nvjpeg(files: dict[int, bytes], device: torch.device) -> dict[int, Tensor]:
@@ -95,9 +101,10 @@ def _nvjpeg(files: dict[int, bytes], device: torch.device) -> dict[int, Tensor]:
     try:
         images = decode_jpeg([torch.frombuffer(data, dtype=torch.uint8) for data in files.values()], device=device)
     except RuntimeError as error:
-        log.debug("nvJPEG refused %d files: %s", len(files), error)
         if "out of memory" in str(error):
             raise torch.OutOfMemoryError(str(error)) from None
+        if len(files) == 1:
+            log.warning("nvJPEG refused a file, which the CPU decodes instead: %s", error)
         singly = [_nvjpeg({at: data}, device) for at, data in files.items()] if len(files) > 1 else []
         return {at: image for decoded in singly for at, image in decoded.items()}
     return {at: image.permute(1, 2, 0) for at, image in zip(files, images, strict=True)}

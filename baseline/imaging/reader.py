@@ -15,7 +15,12 @@ from baseline.errors import ImageError
 MAX_PIXELS = 160_000_000  # nine UCCS frames
 MAX_BYTES = 1 << 30
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
-DAMAGE = re.compile("premature end|bad huffman|bad arithmetic|instead of RST", re.IGNORECASE)
+DAMAGE = re.compile(
+    # Some cameras pad the data with a few bytes; many left over mean that decoding went astray.
+    r"premature end|bad huffman|bad arithmetic|instead of RST|\d{3,} extraneous bytes before marker 0xd[0-79]",
+    re.IGNORECASE,
+)
+SECTOR = 512
 # For each EXIF orientation: whether to mirror, then how many quarter turns to the left.
 TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3), 7: (True, 3), 8: (False, 1)}
 
@@ -61,7 +66,24 @@ def is_jpeg(image: Image.Image) -> bool:
 
 
 def orientation(image: Image.Image) -> int:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+    except Exception:  # like a viewer, show the picture as it is stored
+        return 1
+
+
+def has_hole(data: bytes, image: ImageFile.ImageFile) -> bool:
+    """Whether whole sectors of a JPEG's compressed data are zero, as an interrupted copy leaves them.
+
+    A flat area can compress to zeros too, but those do not both start and end with a sector.
+    """
+    scan = image.fp.tell() if image.fp else 0
+    sectors = np.frombuffer(data, np.uint8, len(data) // SECTOR * SECTOR).reshape(-1, SECTOR)
+    empty = ~sectors[:, :8].any(1)
+    empty[empty] = ~sectors[empty].any(1)
+    runs = np.flatnonzero(np.diff(empty, prepend=False, append=False)).reshape(-1, 2) * SECTOR
+    holes = [start for start, end in runs.tolist() if start > scan and data[start - 1] and any(data[end : end + 1])]
+    return bool(holes) and data.find(b"\xff\xd9", scan, holes[0]) < 0
 
 
 def decode_rgbx(data: bytes, allocate: Callable[[int], np.ndarray] | None = None) -> np.ndarray:
@@ -76,8 +98,12 @@ def decode_rgbx(data: bytes, allocate: Callable[[int], np.ndarray] | None = None
         raise ImageError(f"damaged or cut off ({error})") from None
 
 
-def _decode_jpeg(data: bytes, image: Image.Image, allocate: Callable[[int], np.ndarray] | None) -> np.ndarray | None:
+def _decode_jpeg(
+    data: bytes, image: ImageFile.ImageFile, allocate: Callable[[int], np.ndarray] | None
+) -> np.ndarray | None:
     """libjpeg-turbo, which here reports the damage that other front ends paint grey. None leaves it to Pillow."""
+    if has_hole(data, image):
+        raise ValueError("a part of the file is blank")
     try:
         buffer = allocate(image.width * image.height * 4) if allocate else None
         pixels = simplejpeg.decode_jpeg(data, "RGBX", buffer=buffer, strict=True)

@@ -4,6 +4,7 @@ import json
 import logging
 import platform
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
@@ -14,7 +15,7 @@ from typing import Any
 import msgspec
 
 import baseline
-from baseline.data.files import check_outputs, checksum, write_json
+from baseline.data.files import check_outputs, checksum, write_json, writing
 from baseline.data.forgotten import Forgotten
 from baseline.data.ledger import Note, save_note
 from baseline.data.protocol import ImageSet, Protocol
@@ -104,13 +105,16 @@ class Experiment:
         stem, ours = "_".join(re.sub(r"[^\w.-]+", "-", name) for name in names), self._record["experiment"]
         for number in count(1):
             folder = self.results / (stem if number == 1 else f"{stem}_{number}")
-            try:
-                theirs = json.loads((folder / RECORD).read_bytes())["experiment"]
-            except (FileNotFoundError, ValueError, KeyError):
-                theirs = None if any(folder.glob("[!.]*")) else {}
-            if theirs is not None and all(ours.get(key, value) == value for key, value in theirs.items()):
-                break
-        write_json(folder / RECORD, self._record | {"experiment": theirs | ours}, indent=2)
+            if not any(folder.glob("[!.]*")):
+                with suppress(FileExistsError), writing(folder / RECORD, exclusive=True) as stream:
+                    json.dump(self._record, stream, indent=2)  # of runs that start together, one gets the folder
+            with suppress(FileNotFoundError, ValueError, KeyError):
+                earlier = json.loads((folder / RECORD).read_bytes())
+                if all(ours.get(key, value) == value for key, value in earlier["experiment"].items()):
+                    break
+        # Stored results may be reused, so every device and version that worked here stays on record.
+        runs = [*earlier["runs"], *(run for run in self._record["runs"] if run not in earlier["runs"])]
+        write_json(folder / RECORD, self._record | {"experiment": earlier["experiment"] | ours, "runs": runs}, indent=2)
         return folder
 
     @cached_property
@@ -129,7 +133,7 @@ class Experiment:
         }
         versions = {"uccs-baseline": baseline.__version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in LIBRARIES}
-        record = {"format": 1, "experiment": experiment, "device": system.hardware, "versions": versions}
+        record = {"format": 1, "experiment": experiment, "runs": [{"device": system.hardware, "versions": versions}]}
         return record | ({"images with forgotten faces": len(self.forgotten.marks)} if self.forgotten else {})
 
     @cached_property

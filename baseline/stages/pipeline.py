@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +12,7 @@ from baseline.data.faces import UNKNOWN, Faces
 from baseline.data.forgotten import Forgotten
 from baseline.data.protocol import ImageSet, Protocol
 from baseline.data.scores import NO_SUBJECT
+from baseline.devices import halving
 from baseline.errors import BaselineError, ImageError, some
 from baseline.imaging.decoder import decode, each_file
 from baseline.imaging.frames import Frames
@@ -96,7 +98,7 @@ class Pipeline(System):
         def work(batch: list[Picture]) -> list[Faces]:
             return analyse(self, self._frames(batch), [None] * len(batch), None, embed).per_image(len(batch))
 
-        done = dict(in_lanes(work, batches, self.device, self.thread_safe(embed)))
+        done = dict(in_lanes(partial(halving, work), batches, self.device, self.thread_safe(embed)))
         found, forgotten = (faces for number in range(len(batches)) for faces in done[number]), Forgotten.of(self.work)
         return [
             forgotten.cleared(item, faces) if isinstance(item, str | Path) else faces

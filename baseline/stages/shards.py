@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-import torch
+from functools import partial
 
 from baseline.data.faces import Faces
 from baseline.data.forgotten import Forgotten
 from baseline.data.store import Entry, Identity, Source, Store
-from baseline.errors import BaselineError, ImageError
+from baseline.devices import halving
+from baseline.errors import ImageError
 from baseline.imaging.decoder import decode, each_file
 from baseline.imaging.frames import Frames
 from baseline.stages.system import System
@@ -27,7 +27,8 @@ def process_shard(system: System, shard: Shard) -> list[Entry | ImageError]:
     stored = zip(shard.detected, shard.detections.read(shard.detected), strict=True)
     jobs = list(zip(shard.sources, (faces if entry else None for entry, faces in stored), strict=True))
     batches = (jobs[start : start + system.batch_size] for start in range(0, len(jobs), system.batch_size))
-    results = [result for batch in batches for result in _halving(system, batch, shard.features is not None)]
+    work = partial(_isolating, system, shard.features is not None)
+    results = [result for batch in batches for result in halving(work, batch)]
     done = {at: result for at, result in enumerate(results) if not isinstance(result, ImageError)}
     if forgotten := Forgotten.of(shard.detections.work):
         done = {at: (identity, forgotten.cleared(identity.path, faces)) for at, (identity, faces) in done.items()}
@@ -52,21 +53,14 @@ Job = tuple[Source, Faces | None]
 Result = tuple[Identity, Faces] | ImageError
 
 
-def _halving(system: System, jobs: list[Job], embed: bool) -> list[Result]:
-    """Halves a batch that is too large for the memory, or that has an image which a model refuses."""
+def _isolating(system: System, embed: bool, jobs: list[Job]) -> list[Result]:
+    """An image that a model refuses does not take its batch with it."""
     try:
         return _batch(system, jobs, embed)
     except ImageError as error:
         if len(jobs) == 1:
             return [ImageError(str(error))]
-    except (torch.OutOfMemoryError, MemoryError):
-        if len(jobs) == 1:
-            raise BaselineError(
-                f"out of memory on {jobs[0][0].path}; lower `faces` under [compute] in the config, or raise --min-face"
-            ) from None
-    return [
-        result for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]) for result in _halving(system, half, embed)
-    ]
+    return [result for job in jobs for result in _isolating(system, embed, [job])]
 
 
 def _batch(system: System, jobs: list[Job], embed: bool) -> list[Result]:
