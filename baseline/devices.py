@@ -50,8 +50,8 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 
 def images_per_batch(device: torch.device) -> int:
-    """A CPU is fastest on what fits its cache. A GPU's batch of 18 MP frames takes 0.12 GiB each, in every lane."""
-    return int(min(max(memory_gib(device) * 0.8, 1), 16)) if device.type == "cuda" else 1
+    """A CPU is fastest on what fits its cache. On a GPU each 18 MP frame in flight takes about 0.25 GiB, in every lane."""
+    return int(min(max(memory_gib(device) * 0.5, 1), 12)) if device.type == "cuda" else 1
 
 
 def faces_per_chunk(device: torch.device) -> int:

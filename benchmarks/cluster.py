@@ -102,14 +102,12 @@ def shard_costs(folder, count):
         write_detections(folder / "detections.txt", images, found, system)
         write_recognition(folder / "scores.txt", images, found, templates, system)
 
-    index = seconds(lambda: store.find([]))
     shards = [Shard(sources[at::count], [None] * FRAMES, detections, features) for at in range(SHARDS_PER_TASK)]
     dask, sent = dask_costs(system, shards, 4 * count)
     times = {
         "scheduler and client, CPU time": dask,
         "writing it, on a worker": seconds(write) / count,
-        "reading its index, on resuming": index / count,
-        "checking its images, on resuming": (seconds(lambda: store.find(sources)) - index) / count,
+        "reading its index and checking its images, on resuming": seconds(lambda: store.find(sources)) / count,
         "scoring it and writing both score files": seconds(score) / count,
     }
     tracemalloc.start()

@@ -4,10 +4,12 @@ import numpy as np
 
 
 def intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    low = np.maximum(first[..., :2], second[..., :2])
-    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
-    sides = np.maximum(high - low, 0)
-    return sides[..., 0] * sides[..., 1]
+    width, height = (
+        np.minimum(first[..., at] + first[..., at + 2], second[..., at] + second[..., at + 2])
+        - np.maximum(first[..., at], second[..., at])
+        for at in (0, 1)
+    )
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
