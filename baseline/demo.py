@@ -40,9 +40,11 @@ def demo(folder: Path) -> Outcome:
     if Forgotten.of(folder / "work"):
         return outcome  # without the picture, which shows a whole frame
     scores = read_scores(outcome.files["scores"])
-    name, rows = scores.files[0], scores.rows[(scores.rows.image == 0) & (scores.rows.scores > 0.9)]
-    threshold = outcome.curves["recognition"].at(0).threshold or np.inf
+    rows, threshold = scores.rows[scores.rows.scores > 0.9], outcome.curves["recognition"].at(0).threshold or np.inf
     named = (rows.subjects[:, 0] != UNKNOWN) & (rows.similarities[:, 0] >= threshold)
+    mixed = np.bincount(rows.image, named) * np.bincount(rows.image, ~named)  # a scene with both kinds of people
+    shown = rows.image == mixed.argmax()
+    name, rows, named = scores.files[mixed.argmax()], rows[shown], named[shown]
     captions = [
         f"subject {subject}" if known else "unknown" for subject, known in zip(rows.subjects[:, 0], named, strict=True)
     ]

@@ -25,13 +25,13 @@ from baseline.finetuning.recipe import Recipe
 @click.option("-F", "--force", is_flag=True, help="Start over instead of resuming.")
 def finetune(**given: Any) -> None:
     """Adapt the detector to the training set."""
-    from baseline.evaluation.tables import operating_table
+    from baseline.evaluation.tables import format_table, rate_rows
     from baseline.finetuning.finetune import finetune
 
     system = take_system(given)
     tuning = finetune(system=system, **given)
     click.echo(f"\nOn the {tuning.curves[0].images} held-out images, which also chose the model:")
-    click.echo(operating_table(tuning.curves) + "\n")
+    click.echo(format_table(rate_rows(tuning.curves)) + "\n")
     if not tuning.improved:
         click.echo("Nothing beat the stock detector. The model file holds the stock detector, not the tuned one.")
     for kind, path in tuning.files.items():
