@@ -50,7 +50,7 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 
 def images_per_batch(device: torch.device) -> int:
-    """A CPU is fastest on what fits its cache. On a GPU each 18 MP frame in flight takes about 0.25 GiB, in every lane."""
+    """A CPU is fastest on what fits its cache. On a GPU an 18 MP frame takes about 0.25 GiB, in every lane."""
     return int(min(max(memory_gib(device) * 0.5, 1), 12)) if device.type == "cuda" else 1
 
 
