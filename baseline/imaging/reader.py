@@ -79,7 +79,7 @@ def has_hole(data: bytes, image: ImageFile.ImageFile) -> bool:
     """
     scan = image.fp.tell() if image.fp else 0
     sectors = np.frombuffer(data, np.uint8, len(data) // SECTOR * SECTOR).reshape(-1, SECTOR)
-    empty = ~sectors[:, :8].any(1)
+    empty = np.asarray(~sectors[:, :8].any(1))
     empty[empty] = ~sectors[empty].any(1)
     runs = np.flatnonzero(np.diff(empty, prepend=False, append=False)).reshape(-1, 2) * SECTOR
     holes = [start for start, end in runs.tolist() if start > scan and data[start - 1] and any(data[end : end + 1])]
