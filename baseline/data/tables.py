@@ -18,7 +18,8 @@ BLOCK_CHARACTERS = 500_000
 SEPARATORS = ",;\t| "
 NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")  # 1,234 may be a thousand or a little over one
-COMMENT = re.compile(r"\s*#(?!(N/A|NV|NAME\?|[A-Z/0]+!|##+)[,;\t])")  # a spreadsheet's error values are not comments
+# A spreadsheet's error values are not comments.
+COMMENT = re.compile(r"\s*#(?!(N/A|NV|NAME\?|[A-Z/0]+!)([,;\t]|$)|##+[,;\t])")
 MADE_UP_NAME = re.compile(r"(V|VAR|X|COLUMN)_?\d+|")  # what R, MATLAB and Excel call columns that had no names
 
 
