@@ -205,7 +205,7 @@ def test_a_spreadsheets_file_is_zipped_clean(evaluate):
         (person(), [[guess(gender=2)]], 1080, "line 1: a gender"),
         (person(), [[guess(age=30.5)]], 1080, "line 1: column 11"),
         (person(), "0.1\n#DIV/0!\n0.1\n", 1080, "line 2: column 1 (TIME) needs a number"),
-        (person(), "0.1\n#NV\n0.1\n", 1080, "line 2: a row must start with the frame's time"),
+        (person(), "0.1\n#0.1\n0.1\n", 1080, "line 2: a row must start with the frame's time"),
         (person(), [[]], 720, "height is 720"),
         (person() + person(), [[]], 1080, "two such boxes"),
         ("<track>", [[]], 1080, "not valid XML"),
