@@ -64,7 +64,7 @@ class TestForget:
         shard = min(path for path in holders(theirs, "work/features"))
         shutil.copy(shard, shard.with_name("superseded.h5"))
         shutil.copy(shard, shard.with_name(".0123456789abcdef.partial"))
-        shard.with_name("damaged.h5").write_bytes(shard.read_bytes()[:-100])
+        shard.with_name("damaged.h5").write_bytes(bytes(100) + shard.read_bytes()[100:])
         Path("work/finetuning").mkdir()
         Path("work/finetuning/checkpoint.pt").write_bytes(theirs[0])
         assert {Path("features.h5"), Path("templates.h5"), shard.with_name("damaged.h5")} <= holders(theirs)
