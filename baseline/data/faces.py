@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 UNKNOWN, BACKGROUND = -1, -2
+BOX_PER_LANDMARK_SPAN = 2.4
 
 
 @dataclass(frozen=True)
@@ -68,3 +69,11 @@ class Labels(Rows):
     excluded: np.ndarray  # faces that the 2024 evaluation counts nowhere
     lines: np.ndarray  # where each stands in the protocol file
     landmarks: np.ndarray | None = None
+
+
+def label_boxes(labels: Labels) -> np.ndarray:
+    """The 2024 gallery has landmarks, and gets squares around them."""
+    if labels.landmarks is None:
+        return labels.boxes
+    sides = BOX_PER_LANDMARK_SPAN * np.ptp(labels.landmarks, axis=1).max(1, keepdims=True)
+    return np.hstack([labels.landmarks.mean(1) - sides / 2, sides, sides])

@@ -12,7 +12,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from baseline.data.faces import Faces, Labels
+from baseline.data.faces import Faces, label_boxes
 from baseline.data.files import digest, writing
 from baseline.data.protocol import ImageSet
 from baseline.errors import BaselineError, ImageError, some
@@ -23,7 +23,6 @@ FORMAT, NAME = 1, "forgotten.json"
 TOUCHING = 0.25  # of the smaller box, so that a box on one eye counts, and one around the whole head
 MATCHING = 0.5  # the lenient overlap at which enrolment gives a detection to a label
 SAME = 0.9  # IoU
-BOX_PER_LANDMARK_SPAN = 2.4
 Box = tuple[float, float, float, float]
 
 
@@ -180,14 +179,6 @@ def mark_of(path: str | Path) -> Mark:
 
 def spellings(path: str | Path) -> tuple[str, ...]:
     return tuple(sorted({os.path.abspath(path), os.path.realpath(path)}))
-
-
-def label_boxes(labels: Labels) -> np.ndarray:
-    """The 2024 gallery has landmarks, and gets squares around them."""
-    if labels.landmarks is None:
-        return labels.boxes
-    sides = BOX_PER_LANDMARK_SPAN * np.ptp(labels.landmarks, axis=1).max(1, keepdims=True)
-    return np.hstack([labels.landmarks.mean(1) - sides / 2, sides, sides])
 
 
 def _short(path: str | Path) -> tuple[str, ...]:

@@ -19,11 +19,16 @@ class Pyramid(NamedTuple):
     cells: Tensor  # for each of P-Net's outputs, level after level: the level's number and the box's corners
 
 
+def smallest_face(min_face: float, short_side: int) -> float:
+    """In pixels. Below 1, `min_face` is a share of the short side."""
+    return min_face * short_side if min_face < 1 else min_face
+
+
 @lru_cache(maxsize=16)
 def pyramid(height: int, width: int, min_face: float, factor: float, device: torch.device) -> Pyramid:
     """For images of one size. It has no level if that is too small to hold a face."""
     short = min(height, width)
-    scale = SMALLEST / (min_face * short if min_face < 1 else min_face)
+    scale = SMALLEST / smallest_face(min_face, short)
     levels, cells = list[tuple[Taps, Taps]](), [torch.zeros(0, 5, dtype=torch.int32)]
     if short >= SMALLEST and height * width * scale**2 > MAX_LEVEL_PIXELS:
         raise ImageError(f"the pyramid of {width} x {height} passes {MAX_LEVEL_PIXELS:,} pixels; raise min_face")

@@ -75,7 +75,8 @@ def finetune(
         if system.force:
             checkpoint.unlink(missing_ok=True)
         networks = _train(cache, numbers, held_out, plan, checkpoint)
-        before = held_out.curve("stock", Mtcnn(config, system.device))
+        stock = Mtcnn(config, system.device)
+        before = held_out.curve("stock", stock)
         tuned, after = held_out.choose(networks)
 
     improved = merit(after) > merit(before) + NOISE
@@ -93,7 +94,7 @@ def finetune(
         "device": describe(system.device),
         "versions": {"uccs-baseline": baseline.__version__, "torch": str(torch.__version__)},
     }
-    chosen = tuned if improved else Mtcnn(config, system.device)
+    chosen = tuned if improved else stock
     Tuned(chosen.networks, chosen.config.thresholds, chosen.joint, origin).save(output)
     plot_curves([before, after], plot)
     checkpoint.unlink()

@@ -8,6 +8,7 @@ import torch
 
 from baseline.data.faces import Faces, Labels
 from baseline.detection.mtcnn import Boxes, Mtcnn, square
+from baseline.detection.pyramid import smallest_face
 from baseline.errors import BaselineError
 from baseline.evaluation.overlap import iou, lenient_overlap, one_to_one, same_image_pairs
 from baseline.finetuning.cache import Cache
@@ -72,7 +73,7 @@ def mine(
             labelled = cache.labels([numbers[image]]).boxes
             faces = np.hstack([labelled[:, :2] + framing[:2] * labelled[:, 2:], framing[2:] * labelled[:, 2:]])
             maybe = np.vstack([one.boxes[one.scores >= SURE] for one in (last, stock[image])])
-            smallest = cascade.config.min_face * (min(size) if cascade.config.min_face < 1 else 1)
+            smallest = smallest_face(cascade.config.min_face, min(size))
             near, anywhere = _around(faces, rng), _anywhere(size, smallest, rng)
             final = np.column_stack([_squared(last.boxes), last.scores])
             sources: dict[str, list[tuple[np.ndarray, float]]] = {

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from baseline.data.forgotten import Mark, label_boxes, mark_of
+from baseline.data.faces import label_boxes
+from baseline.data.forgotten import Mark, mark_of
 from baseline.data.protocol import ImageSet, Protocol, tidy_name
 from baseline.errors import BaselineError, some
 

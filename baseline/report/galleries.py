@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from baseline.data.faces import UNKNOWN
+from baseline.data.faces import UNKNOWN, label_boxes
 from baseline.data.protocol import ImageSet
 from baseline.data.scores import NO_SUBJECT
 from baseline.report.mistakes import Mistakes
 from baseline.report.pictures import Pictures
 
 WORST, SPREAD = 12, 6  # tiles per gallery: the worst errors, and some that come and go along the slider
-BOX_PER_LANDMARK_SPAN = 2.4
 
 
 def tiles(
@@ -50,9 +49,6 @@ def _portrait(training: ImageSet | None, subject: int, pictures: Pictures) -> in
     """The subject's largest enrolled face."""
     if training is None or not len(faces := training.labelled()[training.labelled().subjects == subject]):
         return None
-    boxes = faces.boxes
-    if faces.landmarks is not None:
-        sides = BOX_PER_LANDMARK_SPAN * np.ptp(faces.landmarks, axis=1).max(1, keepdims=True)
-        boxes = np.hstack([faces.landmarks.mean(1) - sides / 2, sides, sides])
+    boxes = label_boxes(faces)
     largest = boxes[:, 2:].prod(1).argmax()
     return pictures.want(training.directory / training.files[faces.image[largest]], boxes[largest])
