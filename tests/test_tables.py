@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import baseline
+from baseline.data import tables
 from baseline.data.scores import NO_SUBJECT, Scores, write_scores
 
 HEADER = "FACE_ID,FILE,SUBJECT_ID,FACE_X,FACE_Y,FACE_WIDTH,FACE_HEIGHT\n"
@@ -157,3 +158,16 @@ def test_score_files_read_back_unchanged(tmp_path_factory, files, seed, edition)
     read = baseline.read_scores(path, edition).on(files)
     for name, column in rows.columns().items():
         np.testing.assert_array_equal(getattr(read, name).astype(column.dtype), column)
+
+
+@given(st.permutations(range(7)), st.integers(1, 200), st.sampled_from(["\n", "\r\n"]))
+def test_neither_column_order_nor_block_size_matters(tmp_path_factory, order, size, end):
+    path = tmp_path_factory.getbasetemp() / "blocks.csv"
+    rows = [[line.split(",")[at] for at in order] for line in (HEADER + ROWS * 3).splitlines()]
+    path.write_text(end.join(["A title", *map(",".join, rows)]), newline="")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "BLOCK_CHARACTERS", size)
+        blocks = list(tables.Table(path, HEADER.strip().split(",")).blocks())
+    assert [name for block in blocks for name in block.text("FILE")] == ["b.jpg", "a.jpg"] * 3
+    assert np.vstack([block.numbers("FACE_Y", "SUBJECT_ID") for block in blocks]).tolist() == [[2, 12], [6.25, -1]] * 3
+    assert np.hstack([block.lines for block in blocks]).tolist() == [3, 4, 5, 6, 7, 8]

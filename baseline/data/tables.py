@@ -14,7 +14,7 @@ from baseline.errors import BaselineError, some
 
 MAX_LINE = 1_000_000  # characters; a 2024 score row of 1,000 subjects has about 12,000
 MAX_TITLE = 200  # lines that may stand above the header, blank ones aside
-BLOCK_CHARACTERS = 500_000
+BLOCK_CHARACTERS = 500_000  # below MAX_LINE, so only the line at the end of a block can pass that
 SEPARATORS = ",;\t| "
 NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")  # 1,234 may be a thousand or a little over one
@@ -33,11 +33,13 @@ class Table:
         self, path: str | Path, columns: Sequence[str], positional: bool = False, faults: list[str] | None = None
     ) -> None:
         self.path, self.faults = Path(path), faults
+        self.keyed_by_file = "FILE" in columns  # then no other column is read as text
         self.names = list(columns)  # of all the file's columns, in upper case
         self.separator, self.header_line = ",", 0
         self.decimal_mark: str | None = None
-        with closing(self._lines()) as lines:
-            filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(SEPARATORS + '"\r\n'))
+        with closing(self._pieces()) as pieces:
+            lines = enumerate((line for _, piece in pieces for line in piece), 1)
+            filled = ((number, line) for number, line in lines if line.strip(SEPARATORS + '"'))
             self._find_header(list(islice(filled, MAX_TITLE)), columns, positional)
 
     def fault(self, line: int, message: str) -> None:
@@ -48,14 +50,9 @@ class Table:
 
     def blocks(self) -> Iterator["Block"]:
         """The rows in file order, a bounded number at a time. There is always at least one block."""
-        lines: list[str] = []
-        first, size = self.header_line + 1, 0
-        for line in islice(self._lines(), self.header_line, None):
-            lines.append(line)
-            if (size := size + len(line)) >= BLOCK_CHARACTERS:
-                yield self._plain_block(lines, first) or self._block(lines, first)
-                lines, first, size = [], first + len(lines), 0
-        yield self._plain_block(lines, first) or self._block(lines, first)
+        for first, lines in self._pieces():
+            above = max(self.header_line + 1 - first, 0)
+            yield self._plain_block(lines[above:], first + above) or self._block(lines[above:], first + above)
 
     def _block(self, lines: list[str], first: int) -> "Block":
         text = ["" if COMMENT.match(line) else line for line in lines]
@@ -77,26 +74,40 @@ class Table:
         return Block(self, np.array([*cells, ""], object), np.array(lengths, int), np.array(numbers, int))
 
     def _plain_block(self, lines: list[str], first: int) -> "Block | None":
-        """Three times as fast, for lines of a bare file name and then finite numbers; None for any others."""
-        if self.separator != "," or self.names[0] != "FILE" or not lines:
+        """Three times as fast, for lines of finite numbers around a bare file name; None for any others."""
+        if self.separator != "," or not self.keyed_by_file or not lines:
             return None
-        names, _, tails = zip(*(line.rstrip().partition(",") for line in lines), strict=True)
-        if not all(tails) or re.search('["#]', "".join(names)):
+        place, names, rows = self.names.index("FILE"), [], []
+        for line in lines:
+            cells = line.split(",", place + 1)
+            if len(cells) <= place:
+                return None
+            names.append(cells[place])
+            cells[place] = "0"
+            rows.append(",".join(cells))
+        if re.search('["#]', "".join(names)) or not all(map(str.strip, names)):
             return None
         try:
-            values = np.loadtxt(["0," + ",0,".join(tails)], delimiter=",", comments=None)
+            values = np.loadtxt([",".join(rows)], delimiter=",", comments=None, ndmin=1)
         except ValueError:
             return None
-        lengths, numbers = np.array([tail.count(",") + 2 for tail in tails]), first + np.arange(len(lines))
+        lengths, numbers = np.array([row.count(",") for row in rows]) + 1, first + np.arange(len(lines))
         return Block(self, np.append(values, np.nan), lengths, numbers, names) if np.isfinite(values).all() else None
 
-    def _lines(self) -> Generator[str, None, None]:
+    def _pieces(self) -> Generator[tuple[int, list[str]], None, None]:
+        """One or more lists of whole lines, each with the number of its first."""
         try:
             with open(self.path, encoding="utf-8-sig") as stream:
-                for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), ""), 1):
-                    if len(line) > MAX_LINE:
-                        raise BaselineError(f"{self.path}, line {number}: longer than {MAX_LINE:,} characters")
-                    yield line
+                first = 1
+                while text := stream.read(BLOCK_CHARACTERS):
+                    lines = (text + stream.readline(MAX_LINE + 1)).removesuffix("\n").split("\n")
+                    if len(lines[-1]) > MAX_LINE:
+                        last = first + len(lines) - 1
+                        raise BaselineError(f"{self.path}, line {last}: longer than {MAX_LINE:,} characters")
+                    yield first, lines
+                    first += len(lines)
+                if first == 1:
+                    yield first, []
         except UnicodeDecodeError:
             raise BaselineError(f"{self.path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
         except OSError as error:
@@ -162,7 +173,7 @@ class Block:
     cells: np.ndarray
     lengths: np.ndarray  # without trailing empty cells
     lines: np.ndarray
-    files: Sequence[str] | None = None  # the first column, if `cells` holds parsed numbers
+    files: Sequence[str] | None = None  # the FILE column, if `cells` holds parsed numbers
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -123,5 +123,5 @@ class _List(Table):
         if self.separator in " \t" and not any("," in line for line in self.text):
             self.decimal_mark = "."  # as in VOC's own files, where 1.234 is not in doubt
 
-    def _lines(self) -> Generator[str, None, None]:
-        yield from self.text
+    def _pieces(self) -> Generator[tuple[int, list[str]], None, None]:
+        yield 1, self.text
