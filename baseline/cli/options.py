@@ -1,8 +1,9 @@
 """Options that several commands take."""
 
+import gc
 import inspect
 from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,14 +83,13 @@ rank = click.option("-R", "--rank", type=COUNT, default=1, help="A face counts i
 
 def take_system(options: dict[str, Any]) -> "System":
     """Builds the system from the options that belong to it, and removes those from `options`."""
-    from baseline.stages.system import System
-
+    system_class = _import_system()
     spreads = "parallel" in options  # the command has the `computing` options
     if not spreads and len(options.get("gpus", ())) > 1:
         raise BaselineError("this command works on one device; give -g one GPU")
-    names = inspect.signature(System).parameters
+    names = inspect.signature(system_class).parameters
     settings = {name: options.pop(name) for name in names if name in options}
-    system = System(**settings, use_queue=spreads or not settings.get("device"))
+    system = system_class(**settings, use_queue=spreads or not settings.get("device"))
     if system.workers:
         if not spreads:
             raise BaselineError("this command works on one device, not on the config's [cluster]; give -g or --device")
@@ -98,3 +98,15 @@ def take_system(options: dict[str, Any]) -> "System":
         system.workers.cluster = context.meta.setdefault("baseline.cluster", system.workers.cluster)
         context.call_on_close(system.workers.close)
     return system
+
+
+@cache
+def _import_system() -> type["System"]:
+    """torch brings many objects that last. Keeping the collector off them saves a second, half of it at exit."""
+    gc.disable()
+    try:
+        from baseline.stages.system import System
+    finally:
+        gc.freeze()
+        gc.enable()
+    return System
