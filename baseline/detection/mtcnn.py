@@ -62,8 +62,9 @@ class Mtcnn:
         for number, size in enumerate(frames.sizes):
             by_size[size].append(number)
         found = [torch.zeros(0, 11, dtype=torch.float64, device=self.device)]
-        for size, numbers in by_size.items():
-            levels, cells = pyramid(*size, self.config.min_face, self.config.factor, self.device)
+        # Held to the end: the cache may drop one, and its memory goes back to another lane's stream.
+        pyramids = [pyramid(*size, self.config.min_face, self.config.factor, self.device) for size in by_size]
+        for (levels, cells), numbers in zip(pyramids, by_size.values(), strict=True):
             if not levels:
                 continue
             image = torch.tensor(numbers, device=self.device)

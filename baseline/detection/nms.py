@@ -9,19 +9,18 @@ def nms(corners: Tensor, scores: Tensor, groups: Tensor, limit: float, by_smalle
 
     Sizes count one pixel extra, as MTCNN's do. Overlap is over the union, or over the smaller area.
     """
-    alive = torch.ones(len(scores), dtype=torch.bool, device=scores.device)
+    alive = everyone = torch.ones(len(scores), dtype=torch.int32, device=scores.device)
     if not len(scores):
-        return alive
+        return alive.bool()
     first, second = _overlapping(corners, groups, limit, by_smaller)
     ahead = scores[first] - scores[second]
     first_wins = (ahead > 0) | ((ahead == 0) & (first < second))
     winner, loser = torch.where(first_wins, first, second), torch.where(first_wins, second, first)
     # A box survives unless a surviving, better box overlaps it. Each pass settles one more link of every chain.
     while True:
-        beaten = torch.zeros_like(alive, dtype=torch.int32).index_add_(0, loser, alive[winner].int()) > 0
-        if torch.equal(alive, ~beaten):
-            return alive
-        alive = ~beaten
+        before, alive = alive, everyone.index_add(0, loser, alive[winner], alpha=-1).clamp_(min=0)
+        if torch.equal(alive, before):
+            return alive.bool()
 
 
 def support(corners: Tensor, scores: Tensor, groups: Tensor, limit: float) -> Tensor:

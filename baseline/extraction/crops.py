@@ -70,12 +70,11 @@ class Crop2018:
         size = np.maximum(np.minimum(high, limits).round() - low, 1)
         step, skipped = _central_224(size)
         start, length, steps, first, image = (
-            torch.as_tensor(values, device=frames.device)
-            for values in (low.astype(int), size.astype(int), step[:, 0], skipped, faces.image)
+            torch.as_tensor(values.T, device=frames.device)
+            for values in (low.astype(int), size.astype(int), step, skipped, faces.image)
         )
         outputs = first[..., None] + torch.arange(224, device=frames.device)
-        columns, rows = (taps(start[:, axis], length[:, axis], steps, outputs[:, axis]) for axis in (0, 1))
-        return resize_8bit(frames, image, *fixed_point(rows, columns))
+        return resize_8bit(frames, image, *fixed_point(*taps(start, length, steps, outputs).axes()))
 
 
 @dataclass(frozen=True)

@@ -88,14 +88,16 @@ class Embedder:
                     raise BaselineError(f"{self.name} gave {type(output).__name__}; it must give faces x values")
                 if isinstance(output, list) and output and isinstance(output[0], Tensor):
                     output = torch.stack(output)
-                output = output.float().clone() if isinstance(output, Tensor) else torch.tensor(np.float32(output))
+                # Copying to the host waits for the GPU, so the next lane finds the model idle.
+                output = output if isinstance(output, Tensor) else torch.tensor(np.float32(output))
+                output = output.to("cpu", torch.float32, copy=True)
             if output.ndim < 2 or len(output) != len(batch) or not 0 < output.shape[1] == output[0].numel():
                 raise BaselineError(
                     f"{self.name} gave shape {tuple(output.shape)} for {len(batch)} faces; it must be faces x values"
                 )
             return output.flatten(1)
 
-        return in_chunks(checked, inputs.to(precision).contiguous(), self.chunk)[0].cpu().numpy()
+        return in_chunks(checked, inputs.to(precision).contiguous(), self.chunk)[0].numpy()
 
     def _placed(self, precision: torch.dtype) -> Callable[[Tensor], Any]:
         model = self.extractor.model

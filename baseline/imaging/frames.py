@@ -26,8 +26,9 @@ class Frames:
             for number, image in enumerate(images):
                 self._slot(number)[..., : image.shape[2]] = image
         self._words = self._pixels.view(torch.int32).view(-1)
-        layout = [(start, *size) for start, size in zip(self._starts, self.sizes, strict=False)]
-        self.starts, self.heights, self.widths = torch.tensor(layout, device=device).view(-1, 3).T
+        layout = [(start, width, height) for start, (height, width) in zip(self._starts, self.sizes, strict=False)]
+        columns = torch.tensor(layout, device=device).view(-1, 3).T
+        (self.starts, self.widths, self.heights), self.extents = columns, columns[1:]
 
     @classmethod
     def of(cls, arrays: Sequence[np.ndarray], device: torch.device) -> Self:

@@ -14,14 +14,19 @@ class Taps(NamedTuple):
     index: Tensor  # type: ignore[assignment]
     weight: Tensor
 
+    def axes(self) -> tuple["Taps", "Taps"]:
+        """Rows and columns, from taps that were worked out for (x, y) together: 2 x 2 x N x size."""
+        columns, rows = map(Taps, self.index.unbind(1), self.weight.unbind(1))
+        return rows, columns
+
 
 def taps(start: Tensor, length: Tensor, step: Tensor, outputs: Tensor) -> Taps:
     """OpenCV's rule for windows of `length` pixels from `start`: half-pixel centres, clamped at the window's edge."""
-    position = ((outputs.double() + 0.5) * step[:, None] - 0.5).float()
+    position = ((outputs.double() + 0.5) * step[..., None] - 0.5).float()
     left = position.floor()
     fraction = position - left
-    index = torch.stack([left, left + 1]).long().clamp_(min=0).minimum(length[:, None] - 1)
-    return Taps(index + start[:, None], torch.stack([1 - fraction, fraction]))
+    index = torch.stack([left, left + 1]).long().clamp_(min=0).minimum(length[..., None] - 1)
+    return Taps(index + start[..., None], torch.stack([1 - fraction, fraction]))
 
 
 def fixed_point(rows: Taps, columns: Taps) -> tuple[Taps, Taps]:
@@ -42,9 +47,9 @@ def resize_8bit(frames: Frames, image: Tensor, rows: Taps, columns: Taps) -> Ten
 def resize_windows(frames: Frames, image: Tensor, windows: Tensor, size: int) -> Tensor:
     """Resizes integer windows (left, top, width, height) to size x size. Outside the image is black."""
     outputs = torch.arange(size, device=frames.device)
-    left, top, width, height = windows.T
-    rows = _blacken(taps(top, height, height.double() / size, outputs), frames.heights[image, None])
-    columns = _blacken(taps(left, width, width.double() / size, outputs), frames.widths[image, None])
+    start, length = windows.T.split(2)
+    both = taps(start, length, length.double() / size, outputs)
+    rows, columns = _blacken(both, frames.extents[:, image, None]).axes()
     pixels = _corners(frames, image, rows.index, columns.index).float()
     across = columns.weight.repeat_interleave(4, 2)[:, :, None]
     lines = (pixels[:, 0] * across[0]).addcmul_(pixels[:, 1], across[1])
