@@ -71,8 +71,10 @@ class Benchmark:
         arguments = "-d", data, "-c", self.config, "--device", self.device, "--work", scratch, "--results", scratch
         start_up = measure.command_seconds(stage, *arguments, "--limit", 1, *("--weights", self._weights) * embed)
         figures = {"frames": len(paths), "start-up and one frame, seconds": start_up}
-        figures |= measure.isolated(measure.pipeline, stage, data, self._settings, self.gpu_gib)
-        figures[f"decoding limit with {system.decoder}, frames/s"] = measure.decoding_limit(system, paths)
+        used = measure.used_gib(self.device)
+        figures |= measure.isolated(measure.pipeline, stage, data, self._settings, self.gpu_gib, used)
+        limit = figures[f"decoding limit with {system.decoder}, frames/s"] = measure.decoding_limit(system, paths)
+        figures["share of the decoding limit"] = figures["frames/s"] / limit
         figures |= measure.stage_milliseconds(system, paths[: max(2 * system.batch_size, 8)], embed)
         for count in self.peer_processes:
             sample = paths[: max(2 * count, 8) if system.device.type == "cuda" else 32]

@@ -53,7 +53,7 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(timeit.repeat(work, number=1, repeat=repeats))
 
 
-def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | None) -> Figures:
+def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | None, used_by_others: float) -> Figures:
     """The rate of a whole `run` or `detect`, score files included, after a short one has warmed the models."""
     if gpu_gib:
         device = choose_device(settings["device"])
@@ -61,14 +61,14 @@ def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | 
         torch.cuda.set_per_process_memory_fraction(min(gpu_gib * 2**30 / total, 1.0), device)
     system, images = System(**settings, force=True), Protocol(data).validation
     call = partial(getattr(baseline, stage), data, system, results=system.work / "results")
-    call(which="test", limit=4 * system.batch_size)
+    call(which="test", limit=max(len(images) // 4, 1))  # enough for each lane to meet most shapes
     frames = len(images) + (len(Protocol(data).training) if stage == "run" else 0)
     figures = {"frames/s": frames / timeit.timeit(partial(call, which="test"), number=1)}
     if stage == "run":
         figures["frames/s with labels, so with curves and report"] = frames / timeit.timeit(call, number=1)
     if system.device.type == "cuda":
         figures["peak GPU memory, GiB"] = torch.cuda.max_memory_reserved(system.device) / 2**30
-        figures["GPU memory in use at the end, with CUDA's own, GiB"] = _used_gib(system.device)
+        figures["GPU memory at the end, with CUDA's and nvJPEG's own, GiB"] = used_gib(system.device) - used_by_others
     return figures
 
 
@@ -128,7 +128,10 @@ def scoring(data: Path, settings: dict[str, Any]) -> Figures:
     return {"seconds": time.perf_counter() - start}
 
 
-def _used_gib(device: torch.device) -> float:
+def used_gib(device: torch.device) -> float:
+    """On the whole GPU, by all processes."""
+    if device.type != "cuda":
+        return 0
     free, total = torch.cuda.mem_get_info(device)
     return (total - free) / 2**30
 
