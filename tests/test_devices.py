@@ -18,30 +18,61 @@ from baseline.samples import compose, portraits
 pytest.importorskip("torchcodec")
 
 
-def test_only_whole_plain_jpegs_go_to_torchcodec(monkeypatch):
-    """Without a GPU, TorchCodec decodes on the CPU through the same call."""
-    scene = Image.fromarray(compose(list(portraits()[:2, 0]), (2000, 1100), (3, 4), np.random.default_rng(0))[0])
+@pytest.fixture(scope="module")
+def scene():
+    return Image.fromarray(compose(list(portraits()[:2, 0]), (2000, 1100), (3, 4), np.random.default_rng(0))[0])
 
-    def saved(picture, kind="JPEG", **options):
-        picture.save(stream := io.BytesIO(), kind, **options)
-        return stream.getvalue()
 
+def saved(picture, kind="JPEG", **options):
+    picture.save(stream := io.BytesIO(), kind, quality=95, **options)
+    return stream.getvalue()
+
+
+def whole_files(scene):
+    preview = scene.resize((200, 110))
+    thumbnail = Image.Exif().tobytes() + saved(preview)
+    return [
+        saved(scene),
+        saved(scene, restart_marker_rows=1),
+        saved(scene) + bytes(300),
+        saved(scene, "MPO", save_all=True, append_images=[preview], exif=thumbnail),
+    ]
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The positions of the files that reach TorchCodec. Without a GPU, it decodes on the CPU through the same call."""
+    nvjpeg, positions = decoder._nvjpeg, []
+    monkeypatch.setattr(decoder, "_nvjpeg", lambda files, device: positions.extend(files) or nvjpeg(files, device))
+    return positions
+
+
+def test_only_plain_jpegs_go_to_torchcodec(scene, sent):
     turned = Image.Exif()
     turned[0x0112] = 6
-    plain = saved(scene, quality=95)
     others = [
         saved(scene, exif=turned),
         saved(scene, progressive=True),
         saved(scene.convert("CMYK")),
         saved(scene, "PNG"),
     ]
-    broken = [plain[:50_000], plain[:40_960] + bytes(4096) + plain[45_056:], b""]
-    nvjpeg, sent = decoder._nvjpeg, []
-    monkeypatch.setattr(decoder, "_nvjpeg", lambda files, device: sent.append(list(files)) or nvjpeg(files, device))
-    frames, errors = decoder.decode([broken[0], plain, *others, *broken[1:], plain], choose_device(), "nvjpeg")
-    assert sent == [[1, 8]] and sorted(errors) == [0, 6, 7]
-    for number, data in enumerate([plain, *others, plain]):
+    files = [*others, *whole_files(scene)]
+    frames, errors = decoder.decode([b"", *files], choose_device(), "nvjpeg")
+    assert sent == [5, 6, 7, 8] and list(errors) == [0]
+    for number, data in enumerate(files):
         assert np.abs(frames.image(number).cpu().numpy().astype(int) - decode_rgbx(data)[..., :3]).mean() < 1.5
+
+
+SECTORS = {"blank": bytes(4096), "erased flash": b"\xff" * 4096, "foreign": np.random.default_rng(0).bytes(4096)}
+
+
+@pytest.mark.parametrize("sectors", SECTORS.values(), ids=SECTORS)
+def test_damaged_jpegs_are_refused_on_the_fast_path_too(scene, sent, sectors):
+    whole = whole_files(scene)
+    damaged = [data[:40_960] + sectors + data[45_056:] for data in whole] + [data[:50_000] for data in whole]
+    frames, errors = decoder.decode(damaged, choose_device(), "nvjpeg")
+    assert not sent and not len(frames)
+    assert all("damaged or cut off" in str(errors[at]) for at in range(len(damaged)))
 
 
 def test_a_file_that_torchcodec_refuses_spares_the_rest(finished_demo):

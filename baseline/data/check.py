@@ -1,6 +1,5 @@
 """Finding every fault of a data folder and a submission before hours are spent on them."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,11 +11,10 @@ from baseline.data.protocol import ImageSet, Protocol, tidy_name
 from baseline.data.scores import NO_SUBJECT, read_scores
 from baseline.data.tables import Table
 from baseline.errors import BaselineError, ImageError, some
-from baseline.imaging.reader import decode_rgbx, read_bytes
+from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads
 from baseline.progress import progress
 
 MOST_PAIRS = 10  # in a row of a 2018 submission
-MOST_THREADS = 16  # each holds a decoded frame
 
 
 def check(
@@ -66,7 +64,7 @@ def _check_images(images: ImageSet, table: str | Path, lines: Sequence[int] | No
     faults, sizes = [], np.full((len(images), 2), np.inf)
     if not images.directory.is_dir():
         return [f"{table}: its images belong in {images.directory}, which is missing"], sizes
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(reading_threads()) as pool:
         for at, size in enumerate(progress(images.name, len(images), iterable=pool.map(size_of, images.paths))):
             if isinstance(size, str):
                 faults.append(size if lines is None else f"{table}, line {lines[at]}: {size}")

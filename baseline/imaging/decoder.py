@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 
 from baseline.errors import ImageError
+from baseline.imaging.damage import has_hole, unbroken_end
 from baseline.imaging.frames import Frames
-from baseline.imaging.reader import decode_rgbx, has_hole, is_jpeg, open_header, orientation
+from baseline.imaging.reader import decode_rgbx, is_jpeg, open_header, orientation, reading_threads
 
 log = logging.getLogger(__name__)
 NVJPEG_FROM = 2_000_000  # pixels; for smaller images the CPU is as fast, and exact
@@ -30,8 +31,9 @@ def choose_decoder(device: torch.device, exact: bool) -> str:
 
 def decode(files: Sequence[bytes], device: torch.device, decoder: str) -> tuple[Frames, dict[int, ImageError]]:
     """The readable files as frames, in their order, and the error of each other file by its position."""
-    suited = [at for at, data in enumerate(files) if decoder == "nvjpeg" and _suits_nvjpeg(data)]
-    images: dict[int, Tensor | ImageError] = dict(_nvjpeg({at: files[at] for at in suited}, device))
+    ends = each_file(_end_for_nvjpeg, files, device) if decoder == "nvjpeg" else []
+    suited = {at: files[at][:end] for at, end in enumerate(ends) if isinstance(end, int)}
+    images: dict[int, Tensor | ImageError] = dict(_nvjpeg(suited, device))
     rest = [at for at in range(len(files)) if at not in images]
     images.update(zip(rest, each_file(lambda at: _libjpeg(files[at], device), rest, device), strict=True))
     frames = Frames([image for _, image in sorted(images.items()) if isinstance(image, Tensor)], device)
@@ -53,9 +55,7 @@ def each_file(work: Callable[[Item], Result], items: Iterable[Item], device: tor
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    from joblib import cpu_count
-
-    return ThreadPoolExecutor(cpu_count(), "decode")
+    return ThreadPoolExecutor(reading_threads(), "decode")
 
 
 def _libjpeg(data: bytes, device: torch.device) -> Tensor:
@@ -66,16 +66,13 @@ def _libjpeg(data: bytes, device: torch.device) -> Tensor:
     return torch.from_numpy(decode_rgbx(data, pinned if device.type == "cuda" else None)).to(device)
 
 
-def _suits_nvjpeg(data: bytes) -> bool:
+def _end_for_nvjpeg(data: bytes) -> int | None:
     """nvJPEG cannot be trusted to report damage, so it gets only plain, upright colour JPEGs that look whole."""
-    try:
-        image = open_header(data)
-    except ImageError:
-        return False
-    if not is_jpeg(image) or image.width * image.height < NVJPEG_FROM or has_hole(data, image):
-        return False
+    image = open_header(data)
+    if not is_jpeg(image) or image.width * image.height < NVJPEG_FROM or has_hole(data):
+        return None
     plain = image.mode == "RGB" and "progressive" not in image.info and orientation(image) == 1
-    return plain and data.endswith(b"\xff\xd9")
+    return unbroken_end(data) if plain else None
 
 
 @cache

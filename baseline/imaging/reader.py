@@ -11,6 +11,7 @@ import simplejpeg
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from baseline.errors import ImageError
+from baseline.imaging.damage import has_hole
 
 MAX_PIXELS = 160_000_000  # nine UCCS frames
 MAX_BYTES = 1 << 30
@@ -20,7 +21,6 @@ DAMAGE = re.compile(
     r"premature end|bad huffman|bad arithmetic|instead of RST|\d{3,} extraneous bytes before marker 0xd[0-79]",
     re.IGNORECASE,
 )
-SECTOR = 512
 # For each EXIF orientation: whether to mirror, then how many quarter turns to the left.
 TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3), 7: (True, 3), 8: (False, 1)}
 
@@ -33,6 +33,13 @@ def read_image(path: str | Path) -> np.ndarray:
         return np.ascontiguousarray(decode_rgbx(read_bytes(path))[..., :3])
     except ImageError as error:
         raise ImageError(f"{path}: {error}") from None
+
+
+def reading_threads() -> int:
+    """The cores that this process may use, up to a limit, since each thread holds a frame."""
+    from joblib import cpu_count
+
+    return min(cpu_count(), 32)
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -72,20 +79,6 @@ def orientation(image: Image.Image) -> int:
         return 1
 
 
-def has_hole(data: bytes, image: ImageFile.ImageFile) -> bool:
-    """Whether whole sectors of a JPEG's compressed data are zero, as an interrupted copy leaves them.
-
-    A flat area can compress to zeros too, but those do not both start and end with a sector.
-    """
-    scan = image.fp.tell() if image.fp else 0
-    sectors = np.frombuffer(data, np.uint8, len(data) // SECTOR * SECTOR).reshape(-1, SECTOR)
-    empty = np.asarray(~sectors[:, :8].any(1))
-    empty[empty] = ~sectors[empty].any(1)
-    runs = np.flatnonzero(np.diff(empty, prepend=False, append=False)).reshape(-1, 2) * SECTOR
-    holes = [start for start, end in runs.tolist() if start > scan and data[start - 1] and any(data[end : end + 1])]
-    return bool(holes) and data.find(b"\xff\xd9", scan, holes[0]) < 0
-
-
 def decode_rgbx(data: bytes, allocate: Callable[[int], np.ndarray] | None = None) -> np.ndarray:
     """Height x width x 4: RGB and a spare byte, so that one pixel is one word. `allocate` supplies the memory."""
     image = open_header(data)
@@ -102,7 +95,7 @@ def _decode_jpeg(
     data: bytes, image: ImageFile.ImageFile, allocate: Callable[[int], np.ndarray] | None
 ) -> np.ndarray | None:
     """libjpeg-turbo, which here reports the damage that other front ends paint grey. None leaves it to Pillow."""
-    if has_hole(data, image):
+    if has_hole(data):
         raise ValueError("a part of the file is blank")
     try:
         buffer = allocate(image.width * image.height * 4) if allocate else None

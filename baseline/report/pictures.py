@@ -10,13 +10,12 @@ import simplejpeg
 
 from baseline.data.protocol import ImageSet
 from baseline.errors import ImageError
-from baseline.imaging.reader import decode_rgbx, read_bytes
+from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads
 from baseline.opencv import cv2
 from baseline.progress import progress
 
 THUMBNAIL, MARGIN = 112, 1.25  # pixels, and the side in units of the box's longer side
 PATCH, CORE = 48, 0.7  # sharpness is measured on the middle of the box, which is face and not background
-MOST_THREADS = 16  # each holds a frame
 OUTLINE = (255, 214, 10)
 
 
@@ -46,7 +45,7 @@ class Pictures:
 
     def read(self) -> None:
         paths = sorted({*self._shown, *self._measured})
-        with ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), MOST_THREADS)) as pool:
+        with ThreadPoolExecutor(reading_threads()) as pool:
             list(progress("report", len(paths), iterable=pool.map(self._read, paths), delay=2))
 
     def _read(self, path: Path) -> None:
