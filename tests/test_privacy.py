@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import json
 import shutil
 from pathlib import Path
 
@@ -221,8 +222,11 @@ class TestForget:
         cli("report", "-d", data, "-r", "unlisted.txt", "-o", "page.html")
         [detection], [recognition] = (section["views"] for section in content("page.html")["sections"])
         assert (detection["total"], recognition["total"]) == (44, 24)
-        [curve] = baseline.evaluate("detection", data, "scores.txt")
-        assert detection["false"][-1] == curve.end().false
+        for file in ("scores.txt", "unlisted.txt"):
+            cli("evaluate", "detection", "-d", data, "-r", file, "--json", "numbers.json")
+            [numbers] = json.loads(Path("numbers.json").read_text())["results"]
+            assert (numbers["total"], numbers["false"]) == (44, detection["false"][-1])
+        assert baseline.evaluate("detection", data, "unlisted.txt", work="elsewhere")[0].total == 48
         assert baseline.compare(data, [baseline.Pipeline(extractor="lbphs")]).curves["lbphs"].total == 24
 
     def test_a_report_is_deleted_and_an_unreadable_output_is_a_failure(self, cli, data):

@@ -33,7 +33,7 @@ def parity(data: Path, settings: dict[str, Any]) -> Figures:
     wanted = wanted[wanted.scores >= 0.9]
     first, second = same_image_pairs(wanted.image, ours.image)
     kept = np.unique(first[iou(wanted.boxes[first], ours.boxes[second]) >= 0.7])
-    rates = [curve.at(len(images)).rate for curve in baseline.evaluate("detection", data, files)]
+    rates = [curve.at(len(images)).rate for curve in baseline.evaluate("detection", data, files, work=None)]
     cosines = []
     for path in images.paths[:16]:
         frames = Frames.of([baseline.read_image(path)], fast.device)

@@ -30,6 +30,7 @@ common = together(
         "--table", "tables", type=PATH, multiple=True, help="Export the table: .csv, .md or .tex. Repeatable."
     ),
     options.json_file,
+    options.work,
 )
 PLOT = "The plot: PDF, PNG or SVG. Without it, a PDF in the score file's folder under results/."
 

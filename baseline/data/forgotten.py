@@ -15,6 +15,7 @@ import numpy as np
 from baseline.data.faces import Faces, label_boxes
 from baseline.data.files import digest, writing
 from baseline.data.protocol import ImageSet
+from baseline.data.scores import ScoreFile
 from baseline.errors import BaselineError, ImageError, some
 from baseline.evaluation.overlap import intersection, iou, lenient_overlap
 from baseline.imaging.reader import read_bytes
@@ -143,6 +144,14 @@ class Forgotten:
 
     def without(self, images: ImageSet) -> ImageSet:
         return self.without_files(self.without_faces(images))
+
+    def without_rows(self, scores: ScoreFile, images: ImageSet) -> ScoreFile:
+        """A score file for `images`, less the rows on forgotten faces."""
+        if not self:
+            return scores
+        paths = images.paths
+        covers = (self.cover(paths[at]) if at >= 0 else None for at in scores.places(images.files))
+        return replace(scores, rows=scores.rows[~hidden(covers, scores.rows.image, scores.rows.boxes)])
 
     def is_gone(self, path: Path) -> bool:
         return any(mark.whole for mark in self.marks_on(path))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from baseline.data.files import digest
+from baseline.data.forgotten import Forgotten
 from baseline.data.protocol import ImageSet, Protocol
 from baseline.data.scores import ScoreFile, Scores, read_scores
 from baseline.errors import BaselineError, some
@@ -66,16 +67,22 @@ def evaluate(
     resamples: int = 0,
     seed: int = 0,
     thresholds: Thresholds = (),
+    work: str | Path | None = "work",
 ) -> list[Curve]:
     """One curve per score file. `kind` is "detection" or "recognition"; the layout of `data` decides the rules.
 
     `resamples` adds intervals. `thresholds` are applied as they are: numbers, or the JSON file of another evaluation.
+    The faces that were forgotten in the folder `work` count nowhere.
     """
-    images = data if isinstance(data, ImageSet) else Protocol(data).load(which)
+    listed = data if isinstance(data, ImageSet) else Protocol(data).load(which)
+    if forgotten := Forgotten() if work is None else Forgotten.of(work):
+        log.info("Leaving out the faces that were forgotten in %s", work)
+    images = forgotten.without(listed)
     paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
     labels, curves = labels_for(paths, labels), []
     for path, label, given in zip(paths, labels, given_thresholds(thresholds, kind, labels), strict=True):
-        matched = match(kind, images, read_scores(path, images.edition, rank + 1), rank, overlap, only_present)
+        scores = forgotten.without_rows(read_scores(path, images.edition, rank + 1), listed)
+        matched = match(kind, images, scores, rank, overlap, only_present)
         curves.append(matched.curve(label, resamples, seed, given))
     return curves
 
@@ -103,8 +110,8 @@ def match(
             f"no file name in {scores.path} is in the {images.name} set: it has {some(scores.files, 2)}, "
             f"and the protocol has {some(images.files, 2)}"
         )
-    if strays := [name for name, place in zip(scores.files, places, strict=True) if place < 0]:
-        left_out = (places[scores.rows.image] < 0).sum()
+    if left_out := (places[scores.rows.image] < 0).sum():
+        strays = [name for name, place in zip(scores.files, places, strict=True) if place < 0]
         log.warning(
             "%s: left out %d rows for files that the protocol lacks: %s", scores.path, left_out, some(strays, 3)
         )

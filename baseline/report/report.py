@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from baseline.data.files import check_outputs
-from baseline.data.forgotten import Forgotten, hidden
+from baseline.data.forgotten import Forgotten
 from baseline.data.ledger import note_output
 from baseline.data.protocol import Protocol
 from baseline.data.scores import ScoreFile, read_scores
@@ -50,13 +49,7 @@ def report(
     enrolled = with_images and protocol.tables().keys() & {"gallery" if images.edition == 2024 else "training"}
     page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images)
     for path, label in zip(paths, labels_for(paths, labels), strict=True):
-        scores = read_scores(path, images.edition, rank + 1)
-        if forgotten:
-            places = [listed.directory / listed.files[at] if at >= 0 else None for at in scores.places(listed.files)]
-            gone = hidden(
-                (forgotten.cover(place) if place else None for place in places), scores.rows.image, scores.rows.boxes
-            )
-            scores = replace(scores, rows=scores.rows[~gone])
+        scores = forgotten.without_rows(read_scores(path, images.edition, rank + 1), listed)
         detection = match("detection", images, scores, rank, overlap, only_present)
         page.add(detection, label, resamples, seed)
         if np.isfinite(detection.rows.similarities).any():
