@@ -350,3 +350,11 @@ def test_4k_at_60_is_halved_as_its_annotations_are(cli):
     Path("mine.py").write_text("def face(rgb): return [[500, 500, rgb.shape[1] / 10, rgb.shape[0] / 10]], [1]")
     estimates = watch(cli, [np.zeros((2160, 3840, 3), np.uint8)] * 4, "--detector", "mine.py:face", rate=60)
     assert len(estimates.times) == 2 and estimates.people.face.tolist() == [[500, 500, 692, 608]]
+
+
+def test_an_edited_detector_keeps_the_earlier_estimates(cli):
+    video = film("v.mp4", [np.zeros((64, 64, 3), np.uint8)] * 2)
+    for left in (1, 2, 2):
+        Path("mine.py").write_text(f"def face(rgb): return [[{left}, 5, 30, 30]], [1]")
+        cli("audience", video, "--detector", "mine.py:face")
+    assert len(list(Path("results").glob("*/v.csv"))) == 2

@@ -374,6 +374,13 @@ def test_a_faulty_plugin_leaves_earlier_files_alone(cli, voc, option, result, me
     assert FIRST.read_bytes() == before
 
 
+def test_an_edited_plugin_keeps_the_earlier_submission(cli, voc):
+    for x in (10, 20, 20):
+        Path("mine.py").write_text(f"def spots(image): return [[{x}, 20]]")
+        cli("local-features", "-d", "VOC2007", "--detector", "mine.py:spots")
+    assert len(list(Path("results/local-features").glob("mine-spots-sift-*.tar.gz"))) == 2
+
+
 def test_a_broken_image_leaves_no_stale_file_or_archive(cli, voc):
     Path("VOC2007/JPEGImages/000000.jpg").write_bytes(b"")
     assert "000000.jpg: the file is empty" in cli(*MAKE, status=1).stderr

@@ -157,6 +157,16 @@ def test_a_stopped_run_leaves_no_mixture_of_two(cli):
     assert not Path("out-run.json").exists()
 
 
+def test_an_edited_detector_keeps_the_earlier_tracks(cli):
+    write("set/a/gt.txt", "1,1,0,0,9,9,1")
+    Path("set/a/img1").mkdir()
+    Image.new("RGB", (50, 50)).save("set/a/img1/1.jpg")
+    for left in (1, 2, 2):
+        write("mine.py", f"def find(rgb): return [[{left}, 0, 9, 9]], [1]")
+        cli("track", "-d", "set", "--detector", "mine.py:find")
+    assert len(list(Path("results").glob("*/tracks/a.txt"))) == 2
+
+
 def test_folders_with_a_dot_keep_their_own_declarations(cli):
     write("clip/det.txt", "1,-1,0,0,9,9,1")
     for least in (0.5, 0.7):

@@ -54,19 +54,20 @@ def audience(
     for video in videos:
         with open_video(video):
             pass
-    experiment = digest(repr(sorted(given.items())), sorted({str(video.resolve().parent) for video in videos}))
+
+    from baseline.challenges.audience.models import SETTINGS, load_models
+    from baseline.challenges.audience.watch import watch
+
+    named = {name: value for name, value in given.items() if value is not None}
+    models = load_models(take_system(SETTINGS | named), **{name: given[name] for name in MODEL_OPTIONS})
+    folders = sorted({str(video.resolve().parent) for video in videos})
+    experiment = digest(repr(sorted(given.items())), folders, models.settings)
     output = output or results / f"audience-{experiment[:6]}"
     files = [output if output.suffix.lower() == ".csv" else output / f"{video.stem}.csv" for video in videos]
     if len(set(files)) < len(files):
         raise BaselineError(f"{output} is one file for {len(videos)} videos; name a folder")
     copies = drawn_files(drawn, [f"{video.stem}-tracks" for video in videos])
     check_outputs([*files, *copies, archive], filter(None, [*videos, *given["age_gender"], given["weights"]]))
-
-    from baseline.challenges.audience.models import SETTINGS, load_models
-    from baseline.challenges.audience.watch import watch
-
-    chosen = {name: given.pop(name) for name in MODEL_OPTIONS}
-    models = load_models(take_system(SETTINGS | {k: v for k, v in given.items() if v is not None}), **chosen)
     for video, file, copy in zip(videos, files, copies, strict=True):
         summary = watch(video, file, models, copy)
         speed = f"{summary.frames / summary.seconds:.1f} frames per second"

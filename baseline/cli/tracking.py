@@ -55,10 +55,11 @@ def track(
     if detections and given["detector"]:
         raise BaselineError("give either --detections or --detector")
     settings = TrackerSettings(**{name: given[name] for name in TrackerSettings.__dataclass_fields__})
-    experiment = digest([str(path and path.resolve()) for path in (data, frames, detections)], given)[:6]
+    finder = take_system(dict(given)).detector if given["detector"] else None
+    inputs = [str(path and path.resolve()) for path in (data, frames, detections)]
+    experiment = digest(inputs, given, *([finder.settings] if finder else []))[:6]
     folder = results / f"tracking-{data.resolve().stem}-{settings.name}-{experiment}"
     output = output or folder / ("submission.json" if is_json(data) else "tracks")
-    finder = take_system(given).detector if given["detector"] else None
     outcome = track(data, output, settings, frames, detections, finder, videos)
     declared = outcome.declaration
     click.echo(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Models:
     start_score: float  # the least that starts a face's track
     persons: Finder | None
     age_gender: Callable[[Frames, Faces], np.ndarray] | None
+
+    @property
+    def settings(self) -> list[dict[str, Any]]:
+        return [model.settings for model in (self.faces, self.appearance, self.persons) if model]
 
 
 def load_models(

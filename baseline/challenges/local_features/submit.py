@@ -13,7 +13,7 @@ from baseline.challenges.local_features.archives import MAX_ARCHIVE, check_archi
 from baseline.challenges.local_features.feature_file import MAX_FEATURES, format_features
 from baseline.challenges.local_features.features import PARAMETERS, Features
 from baseline.challenges.local_features.voc import Voc
-from baseline.data.files import check_outputs, writing
+from baseline.data.files import check_outputs, digest, writing
 from baseline.errors import BaselineError, ImageError, some
 from baseline.imaging.reader import read_image
 from baseline.progress import progress
@@ -44,6 +44,8 @@ def submit(
     voc, features = Voc(data), Features(detector, descriptor, max_features)
     parts = [features.detector.name, features.descriptor.name, str(max_features), which, institution]
     name = "-".join(part for part in parts if part not in (str(MAX_FEATURES), "test", "baseline"))
+    if any(versions := [features.detector.version, features.descriptor.version]):
+        name += f"-{digest(versions)[:6]}"  # an edited plug-in is another experiment
     folder = Path(folder or Path(results, "local-features", re.sub(r"[^\w-]", "_", name)))
     archive = Path(archive or f"{folder.resolve() if folder.name in ('', '..') else folder}.tar.gz")
     check_archive_name(archive)
