@@ -2,8 +2,8 @@
 
 import csv
 import io
-import os
 import json
+import os
 import shutil
 from pathlib import Path
 

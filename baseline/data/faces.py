@@ -1,6 +1,6 @@
 """The record of faces that passes between the stages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 UNKNOWN, BACKGROUND = -1, -2
 BOX_PER_LANDMARK_SPAN = 2.4
+BLOCK = 2048  # faces that are compared or written at a time
 
 
 @dataclass(frozen=True)
@@ -77,3 +78,14 @@ def label_boxes(labels: Labels) -> np.ndarray:
         return labels.boxes
     sides = BOX_PER_LANDMARK_SPAN * np.ptp(labels.landmarks, axis=1).max(1, keepdims=True)
     return np.hstack([labels.landmarks.mean(1) - sides / 2, sides, sides])
+
+
+def in_blocks(files: list[str], faces: Iterable[Faces]) -> Iterator[tuple[list[str], Faces]]:
+    """Joins the records of consecutive images, and gives their names with them."""
+    names, parts, count = [], [], 0
+    for name, part in zip(files, faces, strict=True):
+        names.append(name)
+        parts.append(part)
+        if (count := count + len(part)) >= BLOCK or name == files[-1]:
+            yield names, Faces.join(parts)
+            names, parts, count = [], [], 0

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import numpy as np
 
-from baseline.data.faces import Rows
+from baseline.data.faces import Faces, Rows
 from baseline.data.files import writing
 from baseline.data.protocol import LANDMARKS, tidy_name
 from baseline.data.tables import Block, Table
@@ -31,6 +31,13 @@ class Scores(Rows):
     similarities: np.ndarray  # N x K
     landmarks: np.ndarray | None = None
     lines: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, faces: Faces) -> Self:
+        """Detections alone, without pairs."""
+        no_pairs = np.zeros((len(faces), 0), int)
+        boxes, scores = faces.boxes.astype(float), faces.scores.astype(float)
+        return cls(faces.image, boxes, scores, no_pairs, no_pairs, faces.landmarks)
 
 
 @dataclass(frozen=True)

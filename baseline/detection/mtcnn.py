@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from baseline.config import DetectorConfig
 from baseline.data.faces import Faces
 from baseline.detection.nms import nms, support
-from baseline.detection.pyramid import pyramid
+from baseline.detection.pyramid import Pyramid, pyramid
 from baseline.devices import in_chunks
 from baseline.imaging.frames import Frames
 from baseline.imaging.sampling import resize_8bit, resize_windows
@@ -22,6 +22,7 @@ REVISION = 1  # part of the stored settings: raise it with any change to the box
 SIDES = {"pnet": 12, "rnet": 24, "onet": 48}
 # Input pixels per call of a network: what fits a CPU's cache, and what keeps a GPU busy.
 CHUNK_PIXELS = {"cpu": 64 * 24 * 24, "cuda": 4096 * 24 * 24}
+CELLS_AT_ONCE = 2_000_000  # of P-Net: the default pyramids of 32 frames, or one frame with a small min_face
 
 
 class Boxes(NamedTuple):
@@ -64,25 +65,25 @@ class Mtcnn:
         found = [torch.zeros(0, 11, dtype=torch.float64, device=self.device)]
         # Held to the end: the cache may drop one, and its memory goes back to another lane's stream.
         pyramids = [pyramid(*size, self.config.min_face, self.config.factor, self.device) for size in by_size]
-        for (levels, cells), numbers in zip(pyramids, by_size.values(), strict=True):
-            if not levels:
-                continue
-            image = torch.tensor(numbers, device=self.device)
-            outputs = [self.networks["pnet"](normalise(resize_8bit(frames, image, *level))) for level in levels]
-            offsets, classes = (
-                torch.cat([part.flatten(2).mT for part in parts], 1) for parts in zip(*outputs, strict=True)
-            )
-            number, cell = (classes[..., 1] >= self.config.thresholds[0]).nonzero().T
-            found.append(
-                torch.column_stack(
-                    [image[number], cells[cell].double(), classes[number, cell, 1], offsets[number, cell]]
-                )
-            )
+        for one, numbers in zip(pyramids, by_size.values(), strict=True):
+            if one.levels:
+                groups = torch.tensor(numbers, device=self.device).split(max(CELLS_AT_ONCE // len(one.cells), 1))
+                found += [self._scan(frames, image, one) for image in groups]
         image, level, corners, scores, offsets = torch.cat(found).split([1, 1, 4, 1, 4], 1)
         boxes = Boxes(image[:, 0].long(), corners, scores[:, 0])
         boxes, first = boxes.pick(nms(corners, boxes.scores, boxes.image + len(frames) * level[:, 0], 0.5))
         boxes, second = boxes.pick(nms(boxes.corners, boxes.scores, boxes.image, 0.7))
         return boxes._replace(corners=regress(boxes.corners, offsets[first[second]]))
+
+    def _scan(self, frames: Frames, image: Tensor, pyramid: Pyramid) -> Tensor:
+        """Rows of image, level, corners, score and offsets, for the cells that pass."""
+        outputs = [self.networks["pnet"](normalise(resize_8bit(frames, image, *level))) for level in pyramid.levels]
+        offsets, classes = (
+            torch.cat([part.flatten(2).mT for part in parts], 1) for parts in zip(*outputs, strict=True)
+        )
+        number, cell = (classes[..., 1] >= self.config.thresholds[0]).nonzero().T
+        places = image[number], pyramid.cells[cell].double()
+        return torch.column_stack([*places, classes[number, cell, 1], offsets[number, cell]])
 
     def refine(self, frames: Frames, boxes: Boxes) -> Boxes:
         """R-Net, on each proposal."""

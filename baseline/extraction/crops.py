@@ -40,7 +40,7 @@ class AlignedCrop:
         width, height = _sides(self.size)
         template = self.template or np.array(TEMPLATE) * height / 112 + [(width - height) / 2, 0]
         turn, shift = fit_similarity(template, faces.landmarks)
-        return _sample(frames, faces, turn, turn * 1j, shift, width, height)
+        return warp(frames, faces.image, (turn, turn * 1j, shift), width, height)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class BoxCrop:
         steps = boxes[:, 2:] * (1 + self.margin) / sides
         steps = steps if self.stretch else steps.max(1, keepdims=True).repeat(2, 1)
         origin = boxes[:, :2] + boxes[:, 2:] / 2 - 0.5 - steps * (sides - 1) / 2
-        return _sample(frames, faces, steps[:, 0], steps[:, 1] * 1j, origin @ [1, 1j], *sides.tolist())
+        return warp(frames, faces.image, (steps[:, 0], steps[:, 1] * 1j, origin @ [1, 1j]), *sides.tolist())
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class UprightCrop:
         centre = (low + (skipped + 112) * step - 0.5) @ [1, 1j]
         across = step[:, 0] * 224 / self.size * np.exp(1j * roll(faces.boxes, faces.landmarks))
         origin = centre - across * (1 + 1j) * (self.size - 1) / 2
-        return _sample(frames, faces, across, across * 1j, origin, self.size, self.size)
+        return warp(frames, faces.image, (across, across * 1j, origin), self.size, self.size)
 
 
 def _enlarged(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,12 +111,3 @@ def _central_224(size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _sides(size: int | tuple[int, int]) -> tuple[int, int]:
     width, height = np.broadcast_to(size, 2).tolist()
     return width, height
-
-
-def _sample(
-    frames: Frames, faces: Faces, across: np.ndarray, down: np.ndarray, origin: np.ndarray, width: int, height: int
-) -> Tensor:
-    """Crop pixel (x, y) comes from origin + x * across + y * down, all complex numbers."""
-    columns = np.stack([across, down, origin], 1)
-    maps = torch.as_tensor(np.stack([columns.real, columns.imag], 1), device=frames.device)
-    return warp(frames, torch.as_tensor(faces.image, device=frames.device), maps, width, height)

@@ -51,8 +51,7 @@ def draw(frames: Frames, windows: Windows, count: int, side: int, rng: np.random
     mirror, stretch = rng.choice([-1, 1], count), np.exp(rng.normal(0, 0.05, count))
     across, down = turn * size / side * mirror / stretch, turn * size / side * 1j * stretch
     origin = centre - (0.5 + 0.5j) - (across + down) * (side - 1) / 2
-    columns = np.stack([across, down, origin], 1)
-    maps = np.stack([columns.real, columns.imag], 1)
+    crops = warp(frames, windows.image[at], (across, down, origin), side, side)
 
     middle = ((targets[:, :2] + targets[:, 2:] / 2) @ [1, 1j] - centre) / (turn * size)
     scale = np.column_stack([stretch, 1 / stretch])
@@ -61,10 +60,7 @@ def draw(frames: Frames, windows: Windows, count: int, side: int, rng: np.random
         targets[:, 2:] * scale / size[:, None] / 2,
     )
     offsets = np.hstack([middle - half + 0.5, middle + half - 0.5]).astype(np.float32)
-    image, grid, kinds, wanted = (
-        torch.as_tensor(array, device=frames.device) for array in (windows.image[at], maps, windows.kind[at], offsets)
-    )
-    return Examples(warp(frames, image, grid, side, side), kinds, wanted)
+    return Examples(crops, *(torch.as_tensor(array, device=frames.device) for array in (windows.kind[at], offsets)))
 
 
 def degrade(crops: Tensor, dice: Dice) -> Tensor:

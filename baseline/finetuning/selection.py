@@ -36,9 +36,7 @@ class HeldOut:
 
     def curve(self, label: str, cascade: Mtcnn) -> Curve:
         faces = Faces.join(self.cache.detect(cascade, self.numbers))
-        faces, edition = faces.best(self.config.max_faces), self.cache.images.edition
-        no_pairs = np.zeros((len(faces), 0))
-        rows = Scores(faces.image, faces.boxes.astype(float), faces.scores.astype(float), no_pairs, no_pairs)
+        rows, edition = Scores.of(faces.best(self.config.max_faces)), self.cache.images.edition
         events = detection_events(self.cache.labels(self.numbers), rows, edition)
         counts = count_events(events.scores, events.correct)
         return Curve(label, "detection", edition, len(self.numbers), len(events.counted), *counts)

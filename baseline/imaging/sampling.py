@@ -1,7 +1,9 @@
 """Bilinear sampling that reads only the pixels it needs. Results are N x 3 x H x W floats from 0 to 255."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,11 +24,8 @@ class Taps(NamedTuple):
 
 def taps(start: Tensor, length: Tensor, step: Tensor, outputs: Tensor) -> Taps:
     """OpenCV's rule for windows of `length` pixels from `start`: half-pixel centres, clamped at the window's edge."""
-    position = ((outputs.double() + 0.5) * step[..., None] - 0.5).float()
-    left = position.floor()
-    fraction = position - left
-    index = torch.stack([left, left + 1]).long().clamp_(min=0).minimum(length[..., None] - 1)
-    return Taps(index + start[..., None], torch.stack([1 - fraction, fraction]))
+    index, weight = _either_side(((outputs.double() + 0.5) * step[..., None] - 0.5).float())
+    return Taps(index.clamp_(min=0).minimum(length[..., None] - 1) + start[..., None], weight)
 
 
 def fixed_point(rows: Taps, columns: Taps) -> tuple[Taps, Taps]:
@@ -56,22 +55,24 @@ def resize_windows(frames: Frames, image: Tensor, windows: Tensor, size: int) ->
     return _planes((lines[0] * rows.weight[0, ..., None]).addcmul_(lines[1], rows.weight[1, ..., None]))
 
 
-def warp(frames: Frames, image: Tensor, maps: Tensor, width: int, height: int) -> Tensor:
-    """Samples through N x 2 x 3 affine maps from output to image pixels. Outside the image is black."""
+def warp(frames: Frames, image: np.ndarray, steps: Sequence[np.ndarray], width: int, height: int) -> Tensor:
+    """Crop pixel (x, y) comes from x * steps[0] + y * steps[1] + steps[2], as complex numbers. Outside is black."""
+    maps = torch.view_as_real(torch.as_tensor(np.stack(steps).astype(np.complex64), device=frames.device))
+    per_column, per_row, origin = maps.mT.contiguous()[..., None, None]
+    numbers = torch.as_tensor(image, device=frames.device)
     across, down = (torch.arange(size, device=frames.device, dtype=torch.float32) for size in (width, height))
-    maps = maps.float()[..., None, None]
-    axes = []
-    for row, limits in zip(maps.unbind(1), (frames.widths, frames.heights), strict=True):
-        position = row[:, 0] * across + (row[:, 1] * down[:, None] + row[:, 2])
-        left = position.floor()
-        fraction = position - left
-        axis = Taps(torch.stack([left, left + 1]).long(), torch.stack([1 - fraction, fraction]))
-        axes.append(_blacken(axis, limits[image, None, None]))
-    columns, rows = axes
-    lines = frames.starts[image, None, None] + rows.index * frames.widths[image, None, None]
+    position = per_column * across + (per_row * down[:, None] + origin)
+    rows, columns = _blacken(_either_side(position), frames.extents[:, numbers, None, None]).axes()
+    lines = frames.starts[numbers, None, None] + rows.index * frames.widths[numbers, None, None]
     pixels = frames.take(lines[:, None] + columns.index).movedim(-1, 3)[:, :, :, :3]
     weights = (rows.weight[:, None] * columns.weight)[:, :, :, None]
     return pixels.to(torch.float32, memory_format=torch.contiguous_format).mul_(weights).sum((0, 1))
+
+
+def _either_side(position: Tensor) -> Taps:
+    left = position.floor()
+    fraction = position - left
+    return Taps(torch.stack([left, left + 1]).long(), torch.stack([1 - fraction, fraction]))
 
 
 def _blacken(axis: Taps, limit: Tensor) -> Taps:

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from baseline.data.faces import Faces
+from baseline.data.faces import in_blocks
 from baseline.data.protocol import ImageSet
 from baseline.data.scores import Scores, write_scores
 from baseline.imaging.drawing import draw_faces
@@ -39,10 +37,5 @@ def detect(
 
 
 def write_detections(path: Path, images: ImageSet, found: Processed, system: System) -> None:
-    blocks = (([name], _rows(faces)) for name, faces in zip(images.files, found.faces(), strict=True))
+    blocks = ((names, Scores.of(faces)) for names, faces in in_blocks(images.files, found.faces()))
     write_scores(path, blocks, images.edition, decimals=(system.config.scoring.detection_decimals, None))
-
-
-def _rows(faces: Faces) -> Scores:
-    no_pairs = np.zeros((len(faces), 0), int)
-    return Scores(np.zeros(len(faces), int), faces.boxes, faces.scores, no_pairs, no_pairs, faces.landmarks)

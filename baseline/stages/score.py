@@ -1,11 +1,10 @@
 """Stage 4: compare each face with the templates."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from baseline.data.faces import UNKNOWN, Faces
+from baseline.data.faces import UNKNOWN, Faces, in_blocks
 from baseline.data.protocol import ImageSet
 from baseline.data.scores import NO_SUBJECT, Scores, best_first, write_scores
 from baseline.errors import BaselineError
@@ -18,8 +17,6 @@ from baseline.stages.extract import export_features
 from baseline.stages.process import Processed
 from baseline.stages.system import System
 from baseline.stages.templates import Templates
-
-BLOCK = 2048  # faces compared at a time
 
 
 def score(
@@ -67,7 +64,7 @@ def write_recognition(path: Path, images: ImageSet, probes: Processed, templates
         return Scores(faces.image, faces.boxes, faces.scores, *pairs)
 
     with progress(f"{images.name} scores", len(images), iterable=probes.faces(), delay=2) as faces:
-        blocks = ((names, rows(block)) for names, block in _blocks(images.files, faces))
+        blocks = ((names, rows(block)) for names, block in in_blocks(images.files, faces))
         decimals = scoring.detection_decimals, scoring.recognition_decimals
         write_scores(path, blocks, images.edition, templates.subjects[known].tolist(), decimals)
 
@@ -96,13 +93,3 @@ def shortlist(subjects: np.ndarray, similarities: np.ndarray, most: int) -> tupl
     ids, best = best_first(np.broadcast_to(subjects, similarities.shape), similarities, most)
     below = (ids == UNKNOWN).cumsum(1) > (ids == UNKNOWN)
     return np.where(below, NO_SUBJECT, ids), np.where(below, -np.inf, best)
-
-
-def _blocks(files: list[str], faces: Iterable[Faces]) -> Iterator[tuple[list[str], Faces]]:
-    names, parts, count = [], [], 0
-    for name, part in zip(files, faces, strict=True):
-        names.append(name)
-        parts.append(part)
-        if (count := count + len(part)) >= BLOCK or name == files[-1]:
-            yield names, Faces.join(parts)
-            names, parts, count = [], [], 0
