@@ -375,10 +375,11 @@ def test_a_faulty_plugin_leaves_earlier_files_alone(cli, voc, option, result, me
 
 
 def test_an_edited_plugin_keeps_the_earlier_submission(cli, voc):
-    for x in (10, 20, 20):
-        Path("mine.py").write_text(f"def spots(image): return [[{x}, 20]]")
+    for x, y in ((10, 10), (20, 10), (20, 20), (20, 20)):
+        np.save("y.npy", y)
+        Path("mine.py").write_text(f"import numpy\ndef spots(image): return [[{x}, numpy.load('y.npy')]]")
         cli("local-features", "-d", "VOC2007", "--detector", "mine.py:spots")
-    assert len(list(Path("results/local-features").glob("mine-spots-sift-*.tar.gz"))) == 2
+    assert len(list(Path("results/local-features").glob("mine-spots-sift-*.tar.gz"))) == 3
 
 
 def test_a_broken_image_leaves_no_stale_file_or_archive(cli, voc):

@@ -9,7 +9,6 @@ import numpy as np
 from baseline.challenges.local_features import sift
 from baseline.challenges.local_features.feature_file import MAX_DIMENSIONS
 from baseline.errors import BaselineError
-from baseline.fingerprints import fingerprint
 from baseline.opencv import cv2
 from baseline.plugins import find, user_code
 
@@ -25,8 +24,8 @@ class Part:
     def __init__(self, wanted: Any, role: str, builtin: dict[str, str], method: str) -> None:
         found = find(wanted, f"keypoint_{role}s", builtin)
         self.name, self.title = found.name, f"the {role} {found.name}"
-        self.thread_safe = isinstance(wanted, str) and wanted in builtin
-        self.version = "" if self.thread_safe else found.source or fingerprint(found.plugin)
+        self.builtin = self.thread_safe = isinstance(wanted, str) and wanted in builtin
+        self.source = found.source
         with user_code(f"building {self.title}"):
             plugin = found.plugin() if isinstance(found.plugin, type) else found.plugin
         self.opencv = hasattr(plugin, method)

@@ -44,14 +44,15 @@ def submit(
     voc, features = Voc(data), Features(detector, descriptor, max_features)
     parts = [features.detector.name, features.descriptor.name, str(max_features), which, institution]
     name = "-".join(part for part in parts if part not in (str(MAX_FEATURES), "test", "baseline"))
-    if any(versions := [features.detector.version, features.descriptor.version]):
-        name += f"-{digest(versions)[:6]}"  # an edited plug-in is another experiment
+    texts = _trial(features, list(map(voc.picture, voc.both(which))), packed)
+    if not (features.detector.builtin and features.descriptor.builtin):
+        # An edited plug-in is another experiment. Its output shows changes that its code does not, such as weights.
+        name += f"-{digest(features.detector.source, features.descriptor.source, *texts)[:6]}"
     folder = Path(folder or Path(results, "local-features", re.sub(r"[^\w-]", "_", name)))
     archive = Path(archive or f"{folder.resolve() if folder.name in ('', '..') else folder}.tar.gz")
     check_archive_name(archive)
     files = {voc.picture(image): folder / f"{image}.{institution}" for image in voc.both(which)}
     check_outputs([*files.values(), archive if packed else None], files)
-    _trial(features, list(files), packed)
     for earlier in [*files.values(), *[archive] * packed]:  # an interrupted run must not leave a mixture of two
         earlier.unlink(missing_ok=True)
     _write(features, files)
@@ -77,8 +78,8 @@ def _formatted(features: Features, parameters: np.ndarray, descriptors: np.ndarr
     return format_features(comment, parameters, descriptors)
 
 
-def _trial(features: Features, pictures: list[Path], packed: bool) -> None:
-    """Finds a faulty plug-in, or an archive that will be too large, before anything is replaced."""
+def _trial(features: Features, pictures: list[Path], packed: bool) -> list[bytes]:
+    """A few feature files. They show a faulty plug-in, or too large an archive, before anything is replaced."""
     made = [_text(features, picture) for picture in pictures[::TRIAL_STEP]]
     texts = [result[0] for result in made if isinstance(result, tuple)]
     size = sum(map(packed_size, texts)) / len(made) * len(pictures)
@@ -88,6 +89,7 @@ def _trial(features: Features, pictures: list[Path], packed: bool) -> None:
             f"the archive would have about {size / 1e9:.1f} GB, and the benchmark takes {MAX_ARCHIVE / 1e9:g}; "
             f"give --max-features {fitting:.0f}, or --no-archive to rate the features here"
         )
+    return texts
 
 
 def _write(features: Features, files: dict[Path, Path]) -> None:
