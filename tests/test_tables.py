@@ -112,6 +112,7 @@ def test_protocol_faults(text, message):
         ("a.jpg,1,2,3,4,0.5,7,0.1,7,0.2", "names one subject twice"),
         ("a.jpg,1,2,-3,4,0.5", "a box's width or height is negative"),
         ("a.jpg,1,2", "column 4"),
+        ('"a.jpg",1\x1c,2,3,x,0.5', "column 5"),
     ],
 )
 def test_score_file_faults(row, message):

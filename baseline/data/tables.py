@@ -222,7 +222,7 @@ class Block:
         with suppress(ValueError):
             if "_" not in "".join(cells.tolist()):  # Python alone reads 1_0 as a number
                 return cells.astype(float)
-        return np.array([float(cell) if NUMBER.fullmatch(cell) and "," not in cell else np.nan for cell in cells])
+        return np.array([float(c.strip()) if NUMBER.fullmatch(c) and "," not in c else np.nan for c in cells])
 
     def _check_decimal_mark(self, cells: np.ndarray, lines: np.ndarray) -> None:
         """Refuses a number whose comma or point may separate thousands: 1,234 counts only beside a clear 0,5."""
