@@ -63,7 +63,7 @@ def test_only_plain_jpegs_go_to_torchcodec(scene, sent):
         assert np.abs(frames.image(number).cpu().numpy().astype(int) - decode_rgbx(data)[..., :3]).mean() < 1.5
 
 
-SECTORS = {"blank": bytes(4096), "erased flash": b"\xff" * 4096, "foreign": np.random.default_rng(0).bytes(4096)}
+SECTORS = {"blank": bytes(4096), "erased flash": b"\xff" * 4096, "random": np.random.default_rng(0).bytes(4096)}
 
 
 @pytest.mark.parametrize("sectors", SECTORS.values(), ids=SECTORS)

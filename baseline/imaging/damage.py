@@ -25,7 +25,8 @@ def has_hole(data: bytes) -> bool:
 def unbroken_end(data: bytes) -> int | None:
     """Where a JPEG ends, if its data is one scan that runs to the end marker with only restart markers, in turn.
 
-    Erased flash and other files' sectors break that. Only zeros or another JPEG may follow.
+    Erased flash and random bytes break that; text and another JPEG's data do not.
+    Only zeros or a second picture may follow.
     """
     start = _scan_start(data)
     scan = np.frombuffer(data, np.uint8, offset=start)
