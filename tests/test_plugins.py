@@ -276,3 +276,10 @@ def test_compare_detects_once_and_agrees_with_the_evaluator(cli, data, tmp_path)
 def test_compare_refuses_a_faulty_extractor_before_any_work(cli, data):
     assert "magface_epoch_00025.pth" in cli("compare", "-d", data, "-e", "lbphs", "magface", status=1).stderr
     assert not Path("results").exists()
+
+
+def test_a_file_that_a_plugin_leaves_open_is_complete_at_exit(data):
+    Path("mine.py").write_text("LOG = open('log.txt', 'w')\ndef find(rgb): LOG.write('x')")
+    command = "detect", "-d", data, "--limit", "1", "--detector", "mine.py:find"
+    subprocess.run([sys.executable, "-m", "baseline", *command], check=True)
+    assert Path("log.txt").read_text().startswith("x")

@@ -226,7 +226,8 @@ class TestForget:
             cli("evaluate", "detection", "-d", data, "-r", file, "--json", "numbers.json")
             [numbers] = json.loads(Path("numbers.json").read_text())["results"]
             assert (numbers["total"], numbers["false"]) == (44, detection["false"][-1])
-        assert baseline.evaluate("detection", data, "unlisted.txt", work="elsewhere")[0].total == 48
+        assert baseline.evaluate("detection", data, "unlisted.txt", work=None)[0].total == 48
+        assert "wrok" in cli("evaluate", "detection", "-d", data, "-r", file, "--work", "wrok", status=2).stderr
         assert baseline.compare(data, [baseline.Pipeline(extractor="lbphs")]).curves["lbphs"].total == 24
 
     def test_a_report_is_deleted_and_an_unreadable_output_is_a_failure(self, cli, data):

@@ -49,7 +49,7 @@ class Benchmark:
 
     def evaluate(self) -> Figures:
         scores = inputs.make_score_file(self.folder / "evaluate", self.rows)
-        arguments = "-d", scores.parent, "-r", scores, "-w", scores.with_suffix(".pdf")
+        arguments = "-d", scores.parent, "-r", scores, "-w", scores.with_suffix(".pdf"), "--work", self.folder
         return {"rows": self.rows} | {
             f"{kind}, seconds": measure.command_seconds("evaluate", kind, *arguments, repeats=3)
             for kind in ("detection", "recognition")
@@ -74,7 +74,8 @@ class Benchmark:
         used = measure.used_gib(self.device)
         figures |= measure.isolated(measure.pipeline, stage, data, self._settings, self.gpu_gib, used)
         limit = figures[f"decoding limit with {system.decoder}, frames/s"] = measure.decoding_limit(system, paths)
-        figures["share of the decoding limit"] = figures["frames/s"] / limit
+        if not self.gpu_gib:  # the limit is that of the whole GPU
+            figures["share of the decoding limit"] = figures["frames/s"] / limit
         figures |= measure.stage_milliseconds(system, paths[: max(2 * system.batch_size, 8)], embed)
         for count in self.peer_processes:
             sample = paths[: max(2 * count, 8) if system.device.type == "cuda" else 32]

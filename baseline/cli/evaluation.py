@@ -30,7 +30,7 @@ common = together(
         "--table", "tables", type=PATH, multiple=True, help="Export the table: .csv, .md or .tex. Repeatable."
     ),
     options.json_file,
-    options.work,
+    options.earlier_work,
 )
 PLOT = "The plot: PDF, PNG or SVG. Without it, a PDF in the score file's folder under results/."
 
@@ -49,6 +49,7 @@ def evaluate_files(
     seed: int | None = None,
     thresholds: tuple[float, ...] = (),
     thresholds_from: Path | None = None,
+    work: Path | None = None,
     **rules: Any,
 ) -> None:
     from baseline.data.files import check_outputs, write_json
@@ -69,9 +70,8 @@ def evaluate_files(
     inputs = [*files, *Protocol(data).tables().values(), *filter(None, [thresholds_from])]
     check_outputs([plot, json_file, *tables], inputs)
     resamples = resamples or (RESAMPLES if intervals or seed is not None else 0)
-    curves = evaluate(
-        kind, data, files, resamples=resamples, seed=seed or 0, thresholds=thresholds_from or thresholds, **rules
-    )
+    rules |= {"thresholds": thresholds_from or thresholds, "work": work or "work"}
+    curves = evaluate(kind, data, files, resamples=resamples, seed=seed or 0, **rules)
     click.echo(operating_table(curves))
     plot_curves(curves, plot, counts, log_x)
     click.echo(f"\nplot: {plot}")

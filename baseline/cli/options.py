@@ -3,7 +3,7 @@
 import gc
 import inspect
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +30,11 @@ limit = click.option("--limit", type=COUNT, metavar="N", help="Only the set's fi
 subjects = click.option("--subjects", type=COUNT, metavar="N", help="Only the images of subjects 1 to N.")
 results = click.option("--results", type=PATH, default="results", help="Where result folders are made.")
 work = click.option("--work", type=PATH, default="work", help="Where stages keep their results.")
+earlier_work = click.option(
+    "--work",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Faces that were forgotten in this folder count nowhere.  [default: work]",
+)
 json_file = click.option("--json", "json_file", type=PATH, help="Also write the numbers to this file.")
 
 
@@ -100,13 +105,14 @@ def take_system(options: dict[str, Any]) -> "System":
     return system
 
 
-@cache
 def _import_system() -> type["System"]:
-    """torch brings many objects that last. Keeping the collector off them saves a second, half of it at exit."""
+    """torch brings many objects that last, which the collector would walk again and again."""
     gc.disable()
     try:
         from baseline.stages.system import System
     finally:
+        # Into the oldest generation. Left frozen, they would keep a plug-in's files from being closed at exit.
         gc.freeze()
+        gc.unfreeze()
         gc.enable()
     return System

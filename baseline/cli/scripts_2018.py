@@ -30,6 +30,7 @@ def evaluator_options(plot_flag: str, plot: str, counts_flag: str) -> Decorator:
         click.option("-p", counts_flag, "counts", is_flag=True, help="Plot numbers of faces, not rates."),
         click.option("-s", "--log-x", is_flag=True, help="Use a log axis for x."),
         options.json_file,
+        options.earlier_work,
     )
 
 

@@ -75,9 +75,11 @@ def evaluate(
     The faces that were forgotten in the folder `work` count nowhere.
     """
     listed = data if isinstance(data, ImageSet) else Protocol(data).load(which)
-    if forgotten := Forgotten() if work is None else Forgotten.of(work):
-        log.info("Leaving out the faces that were forgotten in %s", work)
+    forgotten = Forgotten() if work is None else Forgotten.of(work)
     images = forgotten.without(listed)
+    if forgotten:
+        gone = len(listed.labelled()) - len(images.labelled())
+        log.info("Leaving out %d labelled faces of this set that were forgotten in %s", gone, work)
     paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
     labels, curves = labels_for(paths, labels), []
     for path, label, given in zip(paths, labels, given_thresholds(thresholds, kind, labels), strict=True):
