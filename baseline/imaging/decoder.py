@@ -55,7 +55,7 @@ def each_file(work: Callable[[Item], Result], items: Iterable[Item], device: tor
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(reading_threads(), "decode")
+    return ThreadPoolExecutor(reading_threads(most=32), "decode")
 
 
 def _libjpeg(data: bytes, device: torch.device) -> Tensor:

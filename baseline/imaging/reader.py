@@ -35,11 +35,11 @@ def read_image(path: str | Path) -> np.ndarray:
         raise ImageError(f"{path}: {error}") from None
 
 
-def reading_threads() -> int:
-    """The cores that this process may use, up to a limit, since each thread holds a frame."""
+def reading_threads(most: int = 16) -> int:
+    """The cores that this process may use, up to `most`, since each thread holds a frame."""
     from joblib import cpu_count
 
-    return min(cpu_count(), 32)
+    return min(cpu_count(), most)
 
 
 def read_bytes(path: str | Path) -> bytes:

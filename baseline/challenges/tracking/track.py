@@ -1,7 +1,6 @@
 """Tracking a set of clips and writing the submission."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
@@ -24,14 +23,14 @@ from baseline.challenges.video.extra import library
 from baseline.challenges.video.tracker import Backdrop, Tracker, TrackerSettings
 from baseline.data.files import check_outputs, write_json
 from baseline.errors import BaselineError, ImageError
-from baseline.imaging.reader import decode_rgbx, read_bytes
+from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads
 from baseline.progress import progress
 
 if TYPE_CHECKING:
     from baseline.detection.detector import Finder
 
 log = logging.getLogger(__name__)
-READERS = min(os.cpu_count() or 1, 6)
+MOST_READERS = 6
 Detect = Callable[[int, np.ndarray | None], Boxes]  # from a frame's number and pixels
 
 
@@ -109,7 +108,7 @@ def _follow(
 
     reads = clip.files and (compensates or detects or video)
     with (
-        closing(ahead(read, clip.files if reads else (), READERS)) as pictures,
+        closing(ahead(read, clip.files if reads else (), reading_threads(MOST_READERS))) as pictures,
         drawing(video, clip.rate) if video else nullcontext() as draw,
     ):
         for frame, (pixels, backdrop) in enumerate(pictures if reads else repeat((None, None), length)):
