@@ -142,7 +142,7 @@ def _train(cache: Cache, numbers: list[int], held_out: HeldOut, recipe: Recipe, 
             del frames
             if (number + 1) * CHECKS // recipe.rounds > number * CHECKS // recipe.rounds:
                 tuned = nn.ModuleDict({name: trainer.tuned() for name, trainer in trainers.items()})
-                reached = merit(held_out.curve("", held_out.calibrated(tuned)))
+                reached = merit(held_out.curve("", held_out.calibrated(tuned)[0]))
                 log.debug("Round %d: the held-out merit is %.3f", number + 1, reached)
                 # Few images are held out, so an earlier checkpoint stays only if it is clearly the better one.
                 if reached >= state["merit"] - 4 * NOISE:

@@ -42,23 +42,26 @@ class HeldOut:
         return Curve(label, "detection", edition, len(self.numbers), len(events.counted), *counts)
 
     @torch.inference_mode()
-    def calibrated(self, networks: nn.ModuleDict, effort: float = 1) -> Mtcnn:
-        """With the thresholds at which P-Net and R-Net hand on `effort` times the usual number of boxes.
+    def calibrated(self, networks: nn.ModuleDict, efforts: Sequence[float] = (1,)) -> list[Mtcnn]:
+        """For each effort, with the thresholds at which P-Net and R-Net hand on that many times the usual boxes.
 
         Training shifts their scores, so the stock thresholds would make the cascade several times slower.
         O-Net's stays low, since the FROC sweeps it.
         """
-        sample, (first, second, last) = self.numbers[:SAMPLE], self.config.thresholds
-        cascade = self._cascade(networks, (first, second, last))
+        sample, stock = self.numbers[:SAMPLE], self.config.thresholds
+        cascade, options = self._cascade(networks, stock), []
         proposed = [cascade.propose(frames) for frames in self.cache.batches(sample)]
-        first = max(first, _cut(proposed, effort * PROPOSALS * len(sample)))
-        passed = (boxes.pick(boxes.scores >= first)[0] for boxes in proposed)
-        refined = list(map(cascade.refine, self.cache.batches(sample), passed))
-        return self._cascade(networks, (first, max(second, _cut(refined, effort * REFINED * len(sample))), last))
+        for effort in efforts:
+            first = max(stock[0], _cut(proposed, effort * PROPOSALS * len(sample)))
+            passed = [boxes.pick(boxes.scores >= first)[0] for boxes in proposed]
+            refined = list(map(cascade.refine, self.cache.batches(sample), passed))
+            second = max(stock[1], _cut(refined, effort * REFINED * len(sample)))
+            options.append(self._cascade(networks, (first, second, stock[2])))
+        return options
 
     def choose(self, networks: nn.ModuleDict) -> tuple[Mtcnn, Curve]:
         """More effort only where it clearly pays."""
-        options = [self.calibrated(networks, effort) for effort in (1, 2)]
+        options = self.calibrated(networks, (1, 2))
         curves = [self.curve("tuned", cascade) for cascade in options]
         best = int(merit(curves[1]) > merit(curves[0]) + NOISE)
         return options[best], curves[best]

@@ -13,10 +13,12 @@ def has_hole(data: bytes) -> bool:
 
     A flat area can compress to zeros too, but those do not both start and end with a sector.
     """
-    scan = _scan_start(data)
     sectors = np.frombuffer(data, np.uint8, len(data) // SECTOR * SECTOR).reshape(-1, SECTOR)
     empty = np.asarray(~sectors[:, :8].any(1))
     empty[empty] = ~sectors[empty].any(1)
+    if not empty.any():
+        return False
+    scan = _scan_start(data)
     runs = np.flatnonzero(np.diff(empty, prepend=False, append=False)).reshape(-1, 2) * SECTOR
     holes = [start for start, end in runs.tolist() if start > scan and data[start - 1] and any(data[end : end + 1])]
     return bool(holes) and data.find(b"\xff\xd9", scan, holes[0]) < 0

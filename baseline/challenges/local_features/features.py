@@ -24,7 +24,7 @@ class Part:
     def __init__(self, wanted: Any, role: str, builtin: dict[str, str], method: str) -> None:
         found = find(wanted, f"keypoint_{role}s", builtin)
         self.name, self.title = found.name, f"the {role} {found.name}"
-        self.builtin = self.thread_safe = isinstance(wanted, str) and wanted in builtin
+        self.builtin = isinstance(wanted, str) and wanted in builtin
         self.source = found.source
         with user_code(f"building {self.title}"):
             plugin = found.plugin() if isinstance(found.plugin, type) else found.plugin
@@ -34,7 +34,7 @@ class Part:
             raise BaselineError(f"{self.title} is not a function, and has no method `{method}`")
 
     def __call__(self, image: np.ndarray, *more: Any) -> Any:
-        with user_code(self.title, self.thread_safe):
+        with user_code(self.title, thread_safe=self.builtin):
             return self.call(sift.grey(image) if self.opencv else image.copy(), *more)
 
 
@@ -42,7 +42,7 @@ class Features:
     def __init__(self, detector: Any, descriptor: Any, most: int) -> None:
         self.detector = Part(detector, "detector", DETECTORS, "detect")
         self.descriptor = Part(descriptor, "descriptor", DESCRIPTORS, "compute")
-        self.most = most
+        self.most, self.builtin = most, self.detector.builtin and self.descriptor.builtin
 
     def __call__(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """The parameters and the descriptors; None for those if the image has no features."""

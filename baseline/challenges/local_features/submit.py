@@ -41,17 +41,19 @@ def submit(
         raise BaselineError(f"the institution's id ends each file's name: use letters and digits, not {institution!r}")
     if not 1 <= max_features <= MAX_FEATURES:
         raise BaselineError(f"a file may have 1 to {MAX_FEATURES} features, not {max_features}")
+    if archive:
+        check_archive_name(Path(archive))
     voc, features = Voc(data), Features(detector, descriptor, max_features)
+    pictures = {image: voc.picture(image) for image in voc.both(which)}
     parts = [features.detector.name, features.descriptor.name, str(max_features), which, institution]
     name = "-".join(part for part in parts if part not in (str(MAX_FEATURES), "test", "baseline"))
-    texts = _trial(features, list(map(voc.picture, voc.both(which))), packed)
-    if not (features.detector.builtin and features.descriptor.builtin):
+    texts = _trial(features, list(pictures.values()), packed)
+    if not features.builtin:
         # An edited plug-in is another experiment. Its output shows changes that its code does not, such as weights.
         name += f"-{digest(features.detector.source, features.descriptor.source, *texts)[:6]}"
     folder = Path(folder or Path(results, "local-features", re.sub(r"[^\w-]", "_", name)))
     archive = Path(archive or f"{folder.resolve() if folder.name in ('', '..') else folder}.tar.gz")
-    check_archive_name(archive)
-    files = {voc.picture(image): folder / f"{image}.{institution}" for image in voc.both(which)}
+    files = {picture: folder / f"{image}.{institution}" for image, picture in pictures.items()}
     check_outputs([*files.values(), archive if packed else None], files)
     for earlier in [*files.values(), *[archive] * packed]:  # an interrupted run must not leave a mixture of two
         earlier.unlink(missing_ok=True)
@@ -101,8 +103,7 @@ def _write(features: Features, files: dict[Path, Path]) -> None:
         return made[1]
 
     pictures, dimensions, bare, failed = list(files), set(), [], []
-    thread_safe = features.detector.thread_safe and features.descriptor.thread_safe
-    with closing(in_lanes(write, pictures, torch.device("cpu"), thread_safe)) as finished:
+    with closing(in_lanes(write, pictures, torch.device("cpu"), thread_safe=features.builtin)) as finished:
         for at, result in progress("features", len(pictures), iterable=finished):
             if result is None:
                 bare.append(files[pictures[at]])
