@@ -1,6 +1,5 @@
 """The whole job on photographs that ship with the package."""
 
-import csv
 import logging
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 import simplejpeg
 
 from baseline.data.faces import UNKNOWN
-from baseline.data.files import writing
+from baseline.data.files import write_rows, writing
 from baseline.data.forgotten import Forgotten
 from baseline.data.ledger import note_output
 from baseline.data.protocol import LABELLED
@@ -77,17 +76,12 @@ def lay_out(data: Path) -> None:
             for person, box in zip(group, boxes, strict=True):
                 face_id += 1
                 rows.append((face_id, f"{which}{number:02d}.jpg", person + 1 if person < KNOWN else UNKNOWN, *box))
-        _write_rows(data / "protocol" / f"{which}.csv", rows)
+        write_rows(data / "protocol" / f"{which}.csv", rows)
     _save(data / "test" / "crowd.jpg", compose(list(faces[[0, 3, 11], -1]), SCENE, (1.3, 2.1), rng)[0])
     _save(data / "test" / "nobody.jpg", compose([], SCENE, (1, 1), rng)[0])
-    _write_rows(data / "protocol" / "test.csv", [("FILE",), ("crowd.jpg",), ("nobody.jpg",)])
+    write_rows(data / "protocol" / "test.csv", [("FILE",), ("crowd.jpg",), ("nobody.jpg",)])
 
 
 def _save(path: Path, scene: np.ndarray) -> None:
     with writing(path, "wb") as stream:
         stream.write(simplejpeg.encode_jpeg(scene, quality=92))
-
-
-def _write_rows(path: Path, rows: list[tuple]) -> None:
-    with writing(path) as stream:
-        csv.writer(stream, lineterminator="\n").writerows(rows)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import torch
 from distributed import get_worker
 
 from baseline.cluster.profiles import Profile, profile_of
@@ -20,7 +19,7 @@ from baseline.cluster.recipe import Recipe, systems
 from baseline.data.store import Entry
 from baseline.errors import BaselineError, ImageError
 from baseline.plugins import user_code
-from baseline.stages.lanes import in_lanes
+from baseline.stages.lanes import in_lanes, use_cores
 from baseline.stages.shards import Shard, process_shard
 from baseline.stages.system import System
 
@@ -68,8 +67,7 @@ def _load(recipe: Recipe, embed: bool) -> tuple[System, Profile]:
         raise _unseen(recipe.folder)
     with _loading:
         os.chdir(recipe.folder)  # relative names, also those inside a plug-in, mean what they mean to the client
-        torch.get_num_threads()  # torch sets a thread's count on first use, which would undo ours
-        torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]))
+        use_cores(int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0]))
         if (system := systems.pop(recipe.name, None)) is None:
             with user_code("unpacking the models"):
                 keywords = cloudpickle.loads(recipe.keywords)

@@ -27,7 +27,7 @@ def check(
     protocol, faults = Protocol(data), list[str]()
     if protocol.edition is None and not files:
         return _check_images(protocol.images(), "", None)[0]
-    enrolled = "gallery" if protocol.edition == 2024 else "training"
+    enrolled = protocol.training_name
     names = dict.fromkeys([enrolled, which.lower()] if which else [enrolled, *protocol.tables()])
     sets: dict[str, ImageSet] = {}
     sizes: dict[str, np.ndarray] = {}

@@ -1,10 +1,11 @@
 """Writing files whole, and naming things by their content."""
 
+import csv
 import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -51,6 +52,11 @@ def writing(path: str | Path, mode: str = "w", private: bool = False, exclusive:
 def write_json(path: str | Path, content: Any, indent: int | None = None) -> None:
     with writing(path) as stream:
         stream.write(json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_rows(path: str | Path, rows: Iterable[Sequence[object]], private: bool = False) -> None:
+    with writing(path, private=private) as stream:
+        csv.writer(stream, lineterminator="\n").writerows(rows)
 
 
 def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path] = ()) -> None:

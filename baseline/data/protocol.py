@@ -81,9 +81,13 @@ class Protocol:
         return f"Protocol({str(self.directory)!r})"
 
     @property
+    def training_name(self) -> str:
+        return "gallery" if self.edition == 2024 else "training"
+
+    @property
     def training(self) -> ImageSet:
         """The set that templates are built from: the gallery in 2024."""
-        return self.load("gallery" if self.edition == 2024 else "training")
+        return self.load(self.training_name)
 
     @property
     def validation(self) -> ImageSet:

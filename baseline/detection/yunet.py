@@ -13,7 +13,7 @@ from baseline.data.files import checksum
 from baseline.data.weights import Weights
 from baseline.detection.detector import Detector
 from baseline.detection.outside import as_given
-from baseline.detection.pyramid import MAX_LEVEL_PIXELS
+from baseline.detection.pyramid import MAX_LEVEL_PIXELS, smallest_face
 from baseline.errors import ImageError
 from baseline.imaging.frames import Frames
 from baseline.opencv import cv2
@@ -49,7 +49,7 @@ class YuNet:
 
     def _faces(self, frames: Frames, number: int) -> Faces:
         height, width = frames.sizes[number]
-        least = self.min_face * min(height, width) if self.min_face < 1 else self.min_face
+        least = smallest_face(self.min_face, min(height, width))
         step = max(int(least // SMALLEST), 1)  # whole, since OpenCV averages whole blocks much faster
         if min(height, width) < max(least, SMALLEST / 2):
             return Faces.none()

@@ -4,9 +4,26 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
+
 from baseline.errors import BaselineError, some
 
 Thresholds = Sequence[float] | str | Path
+
+
+class Point(msgspec.Struct):
+    name: str
+    threshold: float | None
+
+
+class Result(msgspec.Struct):
+    label: str
+    kind: str
+    operating_points: list[Point]
+
+
+class Evaluation(msgspec.Struct):
+    results: list[Result]
 
 
 def given_thresholds(thresholds: Thresholds, kind: str, labels: Sequence[str]) -> list[dict[str, float]]:
@@ -20,20 +37,6 @@ def given_thresholds(thresholds: Thresholds, kind: str, labels: Sequence[str]) -
 
 def _chosen(path: Path, kind: str, labels: Sequence[str]) -> list[dict[str, float]]:
     """A point at which nothing was correct has no threshold, so it lets nothing through."""
-    import msgspec  # here, to keep it out of every other evaluation's start-up
-
-    class Point(msgspec.Struct):
-        name: str
-        threshold: float | None
-
-    class Result(msgspec.Struct):
-        label: str
-        kind: str
-        operating_points: list[Point]
-
-    class Evaluation(msgspec.Struct):
-        results: list[Result]
-
     try:
         results = msgspec.json.decode(path.read_text("utf-8-sig"), type=Evaluation).results
     except ValueError as error:

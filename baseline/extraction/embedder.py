@@ -16,7 +16,7 @@ from baseline.data.files import digest
 from baseline.devices import half_precision, in_chunks
 from baseline.errors import BaselineError
 from baseline.extraction.crops import Crop
-from baseline.extraction.extractor import Extractor, unit_length
+from baseline.extraction.extractor import Extractor, Projection, unit_length
 from baseline.fingerprints import fingerprint
 from baseline.imaging.frames import Frames
 from baseline.plugins import one_thread, user_code
@@ -78,6 +78,12 @@ class Embedder:
             if np.isfinite(features).all():
                 return features
         raise BaselineError(f"{self.name} gave NaN or infinite features; check its weights and input format")
+
+    def fit(self, features: np.ndarray, subjects: np.ndarray) -> Projection:
+        """For an extractor that has a fitted step."""
+        assert self.extractor.fit is not None
+        with user_code(f"fitting {self.name}"):
+            return Projection(*(np.asarray(array, np.float32) for array in self.extractor.fit(features, subjects)))
 
     def _run(self, inputs: Tensor, precision: torch.dtype) -> np.ndarray:
         def checked(batch: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ class Frames:
         self._words = self._pixels.view(torch.int32).view(-1)
         layout = [(start, width, height) for start, (height, width) in zip(self._starts, self.sizes, strict=False)]
         columns = torch.tensor(layout, device=device).view(-1, 3).T
-        (self.starts, self.widths, self.heights), self.extents = columns, columns[1:]
+        self.starts, self.widths, self.extents = columns[0], columns[1], columns[1:]  # an extent is (width, height)
 
     @classmethod
     def of(cls, arrays: Sequence[np.ndarray], device: torch.device) -> Self:

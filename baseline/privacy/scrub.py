@@ -1,10 +1,9 @@
 """`baseline scrub`: a copy of a data set that tells nothing of when, or in which order, it was taken."""
 
-import csv
 import logging
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +15,7 @@ import msgspec
 import numpy as np
 
 from baseline.data.faces import Labels
-from baseline.data.files import check_outputs, writing
+from baseline.data.files import check_outputs, write_rows
 from baseline.data.forgotten import Forgotten, mark_of, spellings
 from baseline.data.ledger import note_output
 from baseline.data.protocol import LABELLED, LANDMARKS, ImageSet, Protocol
@@ -59,7 +58,7 @@ def scrub(
             os.utime(path, (TIME, TIME))
         if key:
             rows = ((f"./{old.relative_to(protocol.directory)}", f"./{new}") for old, new in places.items())
-            _write_rows(Path(key), [("SOURCE", "COPY"), *rows], private=True)
+            write_rows(Path(key), [("SOURCE", "COPY"), *rows], private=True)
         _carry_forgotten(forgotten, places, copy, output, work)
         copy.replace(output)
     if work.is_dir():
@@ -109,7 +108,7 @@ def _write_protocol(copy: Path, images: ImageSet, names: list[str], face_ids: It
     """Other columns are left out: they may hold times."""
     path = copy / ("protocol" if images.edition == 2018 else "") / f"{images.name}.csv"
     if (labels := images.labels) is None:
-        return _write_rows(path, [("FILE",), *((name,) for name in sorted(names))])
+        return write_rows(path, [("FILE",), *((name,) for name in sorted(names))])
     rows: list[Sequence[object]] = [LABELLED if labels.landmarks is None else ("FILE", "SUBJECT_ID", *LANDMARKS)]
     excluded = []
     for name, faces in sorted(zip(names, labels.per_image(len(images)), strict=True), key=lambda pair: pair[0]):
@@ -120,9 +119,9 @@ def _write_protocol(copy: Path, images: ImageSet, names: list[str], face_ids: It
             else:
                 rows.append((next(face_ids), name, subject, *_numbers(faces.boxes[at])))
                 excluded += [rows[-1][:1]] * bool(faces.excluded[at])
-    _write_rows(path, rows)
+    write_rows(path, rows)
     if excluded:
-        _write_rows(copy / f"exclude_gallery_{images.name}.txt", excluded)
+        write_rows(copy / f"exclude_gallery_{images.name}.txt", excluded)
 
 
 def _order(faces: Labels) -> Sequence[int]:
@@ -136,11 +135,6 @@ def _order(faces: Labels) -> Sequence[int]:
 
 def _numbers(values: np.ndarray) -> list[str]:
     return [repr(value).removesuffix(".0") for value in values.ravel().tolist()]
-
-
-def _write_rows(path: Path, rows: Iterable[Sequence[object]], private: bool = False) -> None:
-    with writing(path, private=private) as stream:
-        csv.writer(stream, lineterminator="\n").writerows(rows)
 
 
 def _carry_forgotten(forgotten: Forgotten, places: dict[Path, Path], copy: Path, output: Path, work: Path) -> None:

@@ -46,7 +46,7 @@ def report(
     check_outputs([output], paths)
     forgotten, listed = Forgotten.of(work), protocol.load(which)
     images = forgotten.without(listed)
-    enrolled = with_images and protocol.tables().keys() & {"gallery" if images.edition == 2024 else "training"}
+    enrolled = with_images and protocol.training_name in protocol.tables()
     page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images)
     for path, label in zip(paths, labels_for(paths, labels), strict=True):
         scores = forgotten.without_rows(read_scores(path, images.edition, rank + 1), listed)

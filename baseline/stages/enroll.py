@@ -12,7 +12,7 @@ from baseline.data.files import digest
 from baseline.data.protocol import ImageSet
 from baseline.errors import BaselineError
 from baseline.evaluation.overlap import lenient_overlap
-from baseline.extraction.extractor import Projection, unit_length
+from baseline.extraction.extractor import unit_length
 from baseline.fingerprints import fingerprint
 from baseline.plugins import user_code
 from baseline.stages.experiment import Data, Experiment, Outcome
@@ -95,8 +95,8 @@ def build_templates(system: System, parts: Iterable[Labelled], labels: Labels) -
     if (fit or system.template) and (parts := list(parts)):
         features, subjects = (np.concatenate(column) for column in zip(*parts, strict=True))
         if fit and (subjects >= 0).any():
-            with user_code(f"fitting {system.extractor.name}"):
-                projection = Projection(*(np.asarray(array, np.float32) for array in fit(features, subjects)))
+            projection = system.extractor.fit(features, subjects)
+            with user_code(f"fitting {system.extractor.name}"):  # a projection of the wrong shape fails here
                 features = projection(features)
         parts = [(features, subjects)]
     vectors: dict[int, np.ndarray] = {}

@@ -37,7 +37,7 @@ def _lanes(device: torch.device, tasks: int, thread_safe: bool) -> Iterator[Thre
         else:
             # A model that takes one batch at a time gets all cores.
             lanes = max(min(cores, tasks, MOST_CPU_LANES), 1) if thread_safe else 2
-            with ThreadPoolExecutor(lanes, "lane", _use_cores, (cores // lanes if thread_safe else cores,)) as pool:
+            with ThreadPoolExecutor(lanes, "lane", use_cores, (cores // lanes if thread_safe else cores,)) as pool:
                 yield pool
     finally:
         torch.set_num_threads(cores)
@@ -48,13 +48,13 @@ def _gpu_lanes(device: torch.device) -> ThreadPoolExecutor:
     """Kept, since cuDNN's plans belong to a thread, and freed memory to a stream."""
 
     def start() -> None:
-        _use_cores(1)
+        use_cores(1)
         torch.cuda.set_device(device)
         torch.cuda.set_stream(torch.cuda.Stream(device))
 
     return ThreadPoolExecutor(GPU_LANES, "lane", start)
 
 
-def _use_cores(count: int) -> None:
+def use_cores(count: int) -> None:
     torch.get_num_threads()  # torch sets a thread's count on first use, which would undo ours
     torch.set_num_threads(count)

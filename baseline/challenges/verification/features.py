@@ -11,7 +11,6 @@ from baseline.data.faces import Faces
 from baseline.data.store import Source
 from baseline.errors import BaselineError
 from baseline.extraction.extractor import Projection, unit_length
-from baseline.plugins import user_code
 from baseline.stages.process import process
 from baseline.stages.system import System
 
@@ -30,15 +29,11 @@ class Features:
     projection: Projection | None = None
 
     def fit(self, training: Listed) -> None:
-        fit = self.system.extractor.extractor.fit
-        assert fit is not None
         self._extract(training, "training")
         groups = zip(training.sigset.subjects, training.paths, strict=True)
         rows = {path: subject for subject, paths in groups for path in paths if path in self.vectors}
         subjects = np.unique(list(rows.values()), return_inverse=True)[1] + 1
-        with user_code(f"fitting {self.system.extractor.name}"):
-            fitted = fit(np.stack([self.vectors[path] for path in rows]), subjects)
-            self.projection = Projection(*(np.asarray(array, np.float32) for array in fitted))
+        self.projection = self.system.extractor.fit(np.stack([self.vectors[path] for path in rows]), subjects)
 
     def of(self, listed: Listed, name: str) -> np.ndarray:
         """The mean of each signature's faces, at unit length; NaN if it has none."""
