@@ -23,7 +23,7 @@ install: .venv/installed
 video: | $(BIN)/pip
 	$(BIN)/pip install -e ".[video]"
 	$(ONE_OPENCV)
-	$(BIN)/python -c "import baseline.opencv, trackers, trackeval"
+	$(BIN)/python -c "import baseline.core.opencv, trackers, trackeval"
 	touch .venv/installed
 
 $(BIN)/pip:

@@ -19,7 +19,7 @@ from baseline.challenges.audience.models import SETTINGS, load_models
 from baseline.challenges.audience.watch import Audience
 from baseline.challenges.video.reader import open_video
 from baseline.cli import main
-from baseline.opencv import cv2
+from baseline.core.opencv import cv2
 from baseline.samples import compose
 from baseline.stages.system import System
 

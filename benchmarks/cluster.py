@@ -17,20 +17,20 @@ import click
 import numpy as np
 
 from baseline.benchmark.inputs import make_features, make_frames, make_weights, repeat
-from baseline.cluster.clusters import Local
-from baseline.cluster.resident import Order
-from baseline.cluster.tasks import finished
-from baseline.cluster.workers import WHOLE, Workers, _call
-from baseline.data.faces import Faces
-from baseline.data.protocol import Protocol
-from baseline.data.store import Entry
+from baseline.core.faces import Faces
 from baseline.evaluation.tables import format_table
+from baseline.execution.clusters import Local
+from baseline.execution.resident import Order
+from baseline.execution.tasks import finished
+from baseline.execution.workers import WHOLE, Workers, _call
+from baseline.formats.protocol import Protocol
+from baseline.scoring.templates import Templates
 from baseline.stages.detect import write_detections
 from baseline.stages.process import Processed, process
 from baseline.stages.score import write_recognition
 from baseline.stages.shards import Shard
 from baseline.stages.system import System
-from baseline.stages.templates import Templates
+from baseline.store.shards import Entry
 
 FRAMES, FACES, SHARDS_PER_TASK, SUBJECTS = 64, 25, 8, 1000  # a large GPU's shard and task; 25 boxes in each frame
 RUN = 10_000_000 / FRAMES  # shards

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.protocol import LABELLED
-from baseline.data.scores import Scores, write_scores
 from baseline.evaluation.tables import format_table
+from baseline.formats.protocol import LABELLED
+from baseline.formats.scores import Scores, write_scores
 
 ROWS_PER_IMAGE, FACES_PER_IMAGE, SUBJECTS, PAIRS = 5, 2, 1000, 10
 JOBS = {

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.faces import Labels
-from baseline.data.protocol import ImageSet
-from baseline.data.scores import ScoreFile, Scores
+from baseline.core.faces import Labels
 from baseline.evaluation.differences import differences
 from baseline.evaluation.evaluate import Matched, match
 from baseline.evaluation.tables import format_table
+from baseline.formats.protocol import ImageSet
+from baseline.formats.scores import ScoreFile, Scores
 
 POPULATION = 300_000  # images in the set whose numbers stand for the truth
 THRESHOLD = 1.5

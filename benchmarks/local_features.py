@@ -26,7 +26,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from baseline.challenges.local_features.codebook import Codebook
 from baseline.challenges.local_features.feature_file import format_features
 from baseline.challenges.local_features.kernel import chi_square
-from baseline.devices import choose_device, describe
+from baseline.core.devices import choose_device, describe
 
 WORDS, FEATURES, DIMENSIONS = 4000, 5000, 128
 

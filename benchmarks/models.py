@@ -19,12 +19,12 @@ from facenet_pytorch import InceptionResnetV1
 
 import baseline
 from baseline.cli.models import system_for
-from baseline.data.protocol import LABELLED
-from baseline.data.scores import COLUMNS
+from baseline.core.editions import EDITIONS
+from baseline.core.opencv import cv2
 from baseline.evaluation.tables import format_table
 from baseline.extraction.magface import IResNet100
+from baseline.formats.protocol import LABELLED
 from baseline.imaging.frames import Frames
-from baseline.opencv import cv2
 from baseline.samples import compose, portraits
 
 FACES = 16
@@ -108,7 +108,7 @@ def wide_scores(rows):
     with tempfile.TemporaryDirectory() as folder:
         with open(f"{folder}/validation.csv", "w") as labels, open(f"{folder}/scores.txt", "w") as scores:
             print(*LABELLED, sep=",", file=labels)
-            print(*COLUMNS[2024], *subjects, sep=",", file=scores)
+            print(*EDITIONS[2024].columns, *subjects, sep=",", file=scores)
             for row in range(rows):
                 image, box = row // 10, f"{row % 10 * 300},10,200,200"
                 scores.write(f"{image},0.9,{box},{tails[row % len(tails)]}\n")

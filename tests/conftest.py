@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def own_folder(tmp_path, monkeypatch):
     """Every test works in an empty folder, with an empty cache of weights."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("baseline.data.weights.cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("baseline.models.weights.cache_folder", lambda: tmp_path / "cache")
 
 
 @pytest.fixture(scope="session")

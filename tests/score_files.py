@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.protocol import LABELLED
-from baseline.data.scores import COLUMNS
+from baseline.core.editions import EDITIONS
+from baseline.formats.protocol import LABELLED
 
 
 def write_csv(path, rows):
@@ -31,7 +31,7 @@ def write_rows(path, rows, edition=2018):
     if edition == 2018:
         return write_csv(path, [(file, *box, score, *sum(pairs.items(), ())) for file, box, score, pairs in rows])
     subjects = sorted({subject for row in rows for subject in row[3]})
-    header = (*COLUMNS[2024], *(f"{subject:04d}" for subject in subjects))
+    header = (*EDITIONS[2024].columns, *(f"{subject:04d}" for subject in subjects))
     body = [(file, score, *box, *(pairs.get(one, -9) for one in subjects)) for file, box, score, pairs in rows]
     return write_csv(path, [header, *body])
 

@@ -15,8 +15,8 @@ from baseline.challenges.audience.annotations import Annotated
 from baseline.challenges.audience.estimates import Estimates, People, read_estimates
 from baseline.challenges.audience.measures import measure
 from baseline.challenges.video.reader import open_video
-from baseline.errors import BaselineError
-from baseline.opencv import cv2
+from baseline.core.errors import BaselineError
+from baseline.core.opencv import cv2
 from baseline.samples import portraits
 
 BODY, FACE = (100, 100, 200, 400), (120, 110, 170, 170)

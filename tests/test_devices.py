@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from baseline.benchmark.parity import COSINE, breaches
-from baseline.devices import choose_device
+from baseline.core.devices import choose_device
 from baseline.imaging import decoder
 from baseline.imaging.reader import decode_rgbx
 from baseline.samples import compose, portraits

@@ -13,11 +13,11 @@ from score_files import lay_out, results, write_rows
 
 import baseline
 from baseline.cli import scripts_2018
-from baseline.data.faces import Labels
-from baseline.data.protocol import ImageSet
-from baseline.data.scores import NO_SUBJECT, ScoreFile, Scores, best_first
+from baseline.core.faces import Labels
 from baseline.evaluation.curves import Curve, count_events
 from baseline.evaluation.evaluate import match
+from baseline.formats.protocol import ImageSet
+from baseline.formats.scores import NO_SUBJECT, ScoreFile, Scores, best_first
 
 A, B, C, FAR = (0, 0, 100, 100), (200, 0, 100, 100), (400, 0, 100, 100), (900, 900, 50, 50)
 # a.jpg: subject 1 at A, an unknown face at B.    b.jpg: subject 2 at A, subject 3 at B.    c.jpg: subject 1 at A.

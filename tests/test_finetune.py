@@ -9,10 +9,10 @@ import pytest
 import torch
 
 import baseline
+from baseline.core.boxes import iou
 from baseline.detection.tuned import load_tuned
-from baseline.evaluation.overlap import iou
-from baseline.finetuning import finetune as finetuning
-from baseline.finetuning.training import PRelu
+from baseline.training import finetune as finetuning
+from baseline.training.training import PRelu
 
 SHORT = ("--rounds", 2, "--steps", 40, "--min-face", 0.15)
 TINY = {"rounds": 2, "steps": 2}

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import baseline
-from baseline.data.faces import Faces
+from baseline.core.boxes import iou, lenient_overlap
+from baseline.core.faces import Faces
+from baseline.core.landmarks import LEVEL, TEMPLATE
 from baseline.detection.nms import nms
 from baseline.detection.pyramid import pyramid
-from baseline.evaluation.overlap import iou, lenient_overlap
 from baseline.extraction.crops import AlignedCrop, BoxCrop, Crop2018, UprightCrop
-from baseline.extraction.landmarks import LEVEL, TEMPLATE
 from baseline.imaging.frames import Frames
 from baseline.imaging.sampling import resize_8bit, resize_windows
 from baseline.samples import portraits

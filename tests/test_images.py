@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import baseline
-from baseline.evaluation.overlap import iou
+from baseline.core.boxes import iou
 from baseline.samples import portraits
 
 

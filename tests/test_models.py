@@ -13,8 +13,8 @@ from torch.nn import functional
 
 import baseline
 from baseline import BaselineError, BoxCrop, Extractor, Pipeline, Pixels
-from baseline.evaluation.overlap import iou
-from baseline.opencv import cv2
+from baseline.core.boxes import iou
+from baseline.core.opencv import cv2
 from baseline.samples import compose, portraits
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

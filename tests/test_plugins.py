@@ -19,12 +19,12 @@ from torch import nn
 
 import baseline
 from baseline import AlignedCrop, BaselineError, Extractor, Pipeline, Pixels
-from baseline.data.faces import Faces
-from baseline.data.files import checksum
-from baseline.evaluation.overlap import iou
-from baseline.extraction.landmarks import TEMPLATE
+from baseline.core.boxes import iou
+from baseline.core.faces import Faces
+from baseline.core.files import checksum
+from baseline.core.landmarks import TEMPLATE
+from baseline.core.opencv import cv2
 from baseline.imaging.frames import Frames
-from baseline.opencv import cv2
 from baseline.samples import portraits
 
 PLUGIN = """

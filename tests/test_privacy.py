@@ -16,10 +16,10 @@ from test_edition_2024 import copy_as_2024
 from test_report import content
 
 import baseline
-from baseline.data.forgotten import Cover
-from baseline.evaluation.overlap import iou, lenient_overlap
+from baseline.core.boxes import iou, lenient_overlap
 from baseline.privacy.forget import plan_forgetting
 from baseline.samples import portraits
+from baseline.store.forgotten import Cover
 
 LBPHS, WHO = ("--extractor", "lbphs"), 3
 FORGET = ("forget", "-d", "data", "-s", WHO, "--yes")

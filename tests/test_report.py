@@ -14,10 +14,10 @@ from PIL import Image
 from score_files import lay_out, random_case, results, write_csv, write_rows
 
 import baseline
-from baseline.data.ledger import noted_outputs
-from baseline.data.protocol import LABELLED, LANDMARKS
+from baseline.formats.protocol import LABELLED, LANDMARKS
 from baseline.report import pictures
 from baseline.samples import portraits
+from baseline.store.ledger import noted_outputs
 
 OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 A, B, FAR = (20, 20, 60, 60), (120, 20, 60, 60), (220, 20, 60, 60)

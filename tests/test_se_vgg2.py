@@ -15,7 +15,7 @@ import torch
 
 import baseline
 from baseline.benchmark.inputs import make_weights
-from baseline.data.files import checksum
+from baseline.core.files import checksum
 from baseline.extraction import se_vgg2
 from baseline.extraction.se_vgg2.formats import read_network
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 import baseline
 from baseline.cli import scripts_2018
-from baseline.data.scores import NO_SUBJECT
+from baseline.formats.scores import NO_SUBJECT
 from baseline.stages import shards
 from baseline.stages.experiment import Experiment
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import baseline
-from baseline.data import tables
-from baseline.data.scores import NO_SUBJECT, Scores, write_scores
+from baseline.formats import tables
+from baseline.formats.scores import NO_SUBJECT, Scores, write_scores
 
 HEADER = "FACE_ID,FILE,SUBJECT_ID,FACE_X,FACE_Y,FACE_WIDTH,FACE_HEIGHT\n"
 ROWS = "1,b.jpg,12,1.5,2,30,40\n2,a.jpg,-1,5,6.25,70,80\n"

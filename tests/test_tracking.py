@@ -14,7 +14,7 @@ from PIL import Image
 from baseline.challenges.tracking.clips import Boxes, Clip
 from baseline.challenges.tracking.measures import measure
 from baseline.challenges.tracking.submission import check_submission
-from baseline.opencv import cv2
+from baseline.core.opencv import cv2
 
 FRAMES, TARGETS, SIDE = 24, 4, 14
 PLUGIN = """

@@ -24,10 +24,10 @@ from baseline.challenges.verification.masks import mask_from_subjects
 from baseline.challenges.verification.matrices import open_matrix, write_matrix
 from baseline.challenges.verification.names import pair_names
 from baseline.challenges.verification.sigsets import Sigset, read_sigset
-from baseline.data.ledger import noted_outputs
+from baseline.core.errors import BaselineError
 from baseline.detection.outside import as_given
-from baseline.errors import BaselineError
 from baseline.samples import portraits
+from baseline.store.ledger import noted_outputs
 
 EVALUATE = ("evaluate", "verification")
 # Matches score .9, .5 and .2; non-matches .5, .3, .1 and .1. The .95 is ignored.

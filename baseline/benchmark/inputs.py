@@ -8,13 +8,13 @@ import numpy as np
 import simplejpeg
 import torch
 
-from baseline.data.faces import Faces
-from baseline.data.protocol import LABELLED, ImageSet, Protocol
-from baseline.data.scores import Scores, write_scores
-from baseline.data.store import Source, Store
+from baseline.core.faces import Faces
 from baseline.extraction.se_vgg2 import MEAN
 from baseline.extraction.se_vgg2.network import SeResNet50
+from baseline.formats.protocol import LABELLED, ImageSet, Protocol
+from baseline.formats.scores import Scores, write_scores
 from baseline.samples import PEOPLE, PICTURES, compose, portraits
+from baseline.store.shards import Source, Store
 
 FRAME = (5184, 3456)
 

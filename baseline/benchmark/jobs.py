@@ -11,7 +11,7 @@ from baseline.benchmark import inputs, measure
 from baseline.benchmark.measure import Figures
 from baseline.benchmark.parity import parity
 from baseline.benchmark.peer import peer_rate, plain_network
-from baseline.data.protocol import ImageSet, Protocol
+from baseline.formats.protocol import ImageSet, Protocol
 from baseline.stages.system import System
 
 

@@ -17,15 +17,15 @@ from typing import Any
 import torch
 
 import baseline
-from baseline.data.protocol import Protocol
-from baseline.data.store import Source
+from baseline.core.devices import choose_device
+from baseline.core.errors import BaselineError
 from baseline.detection.mtcnn import Mtcnn
-from baseline.devices import choose_device
-from baseline.errors import BaselineError
+from baseline.execution.lanes import in_lanes
+from baseline.formats.protocol import Protocol
 from baseline.imaging.decoder import decode, each_file
 from baseline.imaging.reader import read_bytes
-from baseline.stages.lanes import in_lanes
 from baseline.stages.system import System
+from baseline.store.shards import Source
 
 Figures = dict[str, float]
 

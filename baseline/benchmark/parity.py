@@ -7,10 +7,10 @@ import numpy as np
 
 import baseline
 from baseline.benchmark.measure import Figures
-from baseline.data.faces import Faces
-from baseline.data.protocol import Protocol
-from baseline.evaluation.diff import diff
-from baseline.evaluation.overlap import iou, same_image_pairs
+from baseline.core.boxes import iou, same_image_pairs
+from baseline.core.faces import Faces
+from baseline.evaluation.reproduction import diff
+from baseline.formats.protocol import Protocol
 from baseline.imaging.frames import Frames
 from baseline.stages.system import System
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from baseline import __version__
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 log = logging.getLogger("baseline")
 

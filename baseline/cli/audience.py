@@ -9,7 +9,7 @@ from baseline.cli import options
 from baseline.cli.app import Many, evaluate, main
 from baseline.cli.evaluation import default_plot
 from baseline.cli.options import PATH, take_system
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 MODEL_OPTIONS = ("start_score", "same_person", "person_detector", "age_gender", "age_gender_preset")
@@ -48,7 +48,7 @@ def audience(
     from baseline.challenges.audience.estimates import check_names, write_zip
     from baseline.challenges.video.drawing import drawn_files
     from baseline.challenges.video.reader import open_video
-    from baseline.data.files import check_outputs, checksum, digest
+    from baseline.core.files import check_outputs, checksum, digest
 
     check_names([video.stem for video in videos])
     for video in videos:
@@ -106,7 +106,7 @@ def evaluate_audience(
     from baseline.challenges.audience.estimates import check_names, read_estimates, write_zip
     from baseline.challenges.audience.measures import measure
     from baseline.challenges.audience.presenting import measures_table, plot_counts
-    from baseline.data.files import check_outputs, write_json
+    from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.evaluate import labels_for
     from baseline.evaluation.plots import check_plot_name
 

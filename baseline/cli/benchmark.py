@@ -8,7 +8,7 @@ import click
 from baseline.cli import options
 from baseline.cli.app import Many, main
 from baseline.cli.options import COUNT, PATH
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 JOBS = ("run", "parity", "detect", "network", "score", "evaluate", "help")
 
@@ -40,8 +40,8 @@ def benchmark(
 
     from baseline.benchmark.jobs import Benchmark
     from baseline.benchmark.parity import breaches
-    from baseline.data.files import check_outputs, write_json
-    from baseline.devices import choose_device, describe
+    from baseline.core.devices import choose_device, describe
+    from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.tables import format_table
 
     check_outputs([json_file])

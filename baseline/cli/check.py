@@ -6,7 +6,7 @@ import click
 
 from baseline.cli.app import Many, main
 from baseline.cli.options import PATH
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 
 @main.command()
@@ -18,7 +18,7 @@ from baseline.errors import BaselineError
 def check(data: Path | None, which: str | None, files: tuple[Path, ...], images: bool, truth: Path | None) -> None:
     """List every fault of a data folder and of submissions."""
     if data and not truth:
-        from baseline.data.check import check
+        from baseline.datasets.check import check
 
         faults = check(data, files, which=which, images=images)
     elif truth and files and not data:

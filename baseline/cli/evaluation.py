@@ -8,7 +8,7 @@ import click
 from baseline.cli import options
 from baseline.cli.app import evaluate, main
 from baseline.cli.options import PATH, together
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 resampling = together(
     click.option("--resamples", type=click.IntRange(100, 100_000), help="For the intervals.  [default: 1000]"),
@@ -52,14 +52,14 @@ def evaluate_files(
     work: Path | None = None,
     **rules: Any,
 ) -> None:
-    from baseline.data.files import check_outputs, write_json
-    from baseline.data.protocol import Protocol
+    from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.bootstrap import RESAMPLES
     from baseline.evaluation.differences import differences
     from baseline.evaluation.evaluate import evaluate
     from baseline.evaluation.export import check_table_name, write_table
     from baseline.evaluation.plots import check_plot_name, plot_curves
     from baseline.evaluation.tables import operating_table
+    from baseline.formats.protocol import Protocol
 
     plot = plot or default_plot(files, "FROC" if kind == "detection" else "DIR", rules.get("rank", 1))
     check_plot_name(plot)
@@ -86,7 +86,7 @@ def evaluate_files(
 
 def default_plot(files: tuple[Path, ...], name: str, rank: int) -> Path:
     """Named after its score files, so that one experiment's plot never replaces another's."""
-    from baseline.data.files import digest
+    from baseline.core.files import digest
 
     first, name = files[0], name + (f"-rank{rank}" if rank > 1 else "")
     if len(files) == 1 and Path("results").resolve() in first.resolve().parents:
@@ -117,7 +117,7 @@ def recognition(**given: Any) -> None:
 @click.option("--at-least", type=click.FloatRange(0, 1), default=0.0, help="Fail if the share is lower.")
 def diff(ours: Path, theirs: Path, at_least: float) -> None:
     """Say how much of one score file another reproduces."""
-    from baseline.evaluation.diff import diff
+    from baseline.evaluation.reproduction import diff
 
     found = diff(ours, theirs)
     click.echo(

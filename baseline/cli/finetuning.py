@@ -7,8 +7,8 @@ import click
 from baseline.cli import options
 from baseline.cli.app import main
 from baseline.cli.options import COUNT, PATH, take_system
-from baseline.errors import BaselineError, some
-from baseline.finetuning.recipe import Recipe
+from baseline.core.errors import BaselineError, some
+from baseline.training.recipe import Recipe
 
 
 @main.command()
@@ -26,7 +26,7 @@ from baseline.finetuning.recipe import Recipe
 def finetune(**given: Any) -> None:
     """Adapt the detector to the training set."""
     from baseline.evaluation.tables import format_table, rate_rows
-    from baseline.finetuning.finetune import finetune
+    from baseline.training.finetune import finetune
 
     system = take_system(given)
     tuning = finetune(system=system, **given)

@@ -8,7 +8,7 @@ import click
 from baseline.cli import options
 from baseline.cli.app import Many, evaluate, main
 from baseline.cli.options import PATH
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 which = click.option(
     "-y",
@@ -79,7 +79,7 @@ def rate_features(
     from baseline.challenges.local_features import evaluate
     from baseline.challenges.local_features.presenting import plot_precision, precision_table
     from baseline.challenges.local_features.voc import Voc, result_path, write_results
-    from baseline.data.files import check_outputs, digest, write_json
+    from baseline.core.files import check_outputs, digest, write_json
 
     voc, which, measure = Voc(data), settings["which"], "ap_all_points" if all_points else "ap_11point"
     if check:

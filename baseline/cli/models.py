@@ -13,7 +13,7 @@ from baseline.cli import options
 from baseline.cli.app import Many, main
 from baseline.cli.options import PATH, take_system, together
 from baseline.cli.stages import summarise
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 if TYPE_CHECKING:
     from baseline.stages.system import System
@@ -28,11 +28,11 @@ FAMILIES = {
 @main.command("list")
 def list_models() -> None:
     """Show the models and configs, and whether their weights are present."""
-    from baseline.config import load_config, named_configs
+    from baseline.core.config import load_config, named_configs
     from baseline.detection.catalog import BUILTIN as DETECTORS
     from baseline.extraction.catalog import BUILTIN as EXTRACTORS
     from baseline.extraction.extractor import PRESETS
-    from baseline.plugins import registered
+    from baseline.models.plugins import registered
 
     extractors, detectors = (
         {name: _weights(point) for name, point in registered(group, builtin).items() if name != "timm"}
@@ -65,7 +65,7 @@ def list_models() -> None:
 
 
 def _weights(point: EntryPoint) -> str:
-    from baseline.plugins import Builder, user_code
+    from baseline.models.plugins import Builder, user_code
 
     origin = f"from {point.dist.name}; " if point.dist else ""
     try:
@@ -99,10 +99,10 @@ def _weights(point: EntryPoint) -> str:
 @together(options.limit, options.subjects, options.results, options.computing)
 def compare(extractors: tuple[str, ...], labels: tuple[str, ...], json_file: Path | None, **given: Any) -> None:
     """Run several extractors over the same detections, for one plot and one table."""
-    from baseline.data.files import check_outputs, write_json
-    from baseline.data.protocol import Protocol
+    from baseline.api.compare import compare
+    from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.tables import operating_table
-    from baseline.stages.compare import compare
+    from baseline.formats.protocol import Protocol
 
     if len(set(extractors)) < len(extractors):
         raise BaselineError("an extractor is given twice")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from baseline.cli.app import Many
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 if TYPE_CHECKING:
     from baseline.stages.system import System

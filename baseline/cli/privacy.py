@@ -10,7 +10,7 @@ import click
 from baseline.cli import options
 from baseline.cli.app import Many, main
 from baseline.cli.options import PATH
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 
 @main.command()

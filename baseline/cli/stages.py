@@ -9,7 +9,7 @@ import baseline
 from baseline.cli import options
 from baseline.cli.app import main
 from baseline.cli.options import PATH, take_system, together
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
 
 if TYPE_CHECKING:
     from baseline.stages.experiment import Outcome
@@ -99,6 +99,6 @@ def score(**given: Any) -> None:
 @click.option("-o", "--output", type=PATH, default="baseline-demo", help="The folder to make.")
 def demo(output: Path) -> None:
     """Do the whole job on sample photographs, offline."""
-    from baseline.demo import demo
+    from baseline.api.demo import demo
 
     summarise(demo(output))

@@ -8,7 +8,7 @@ import click
 from baseline.cli import options
 from baseline.cli.app import evaluate, main
 from baseline.cli.options import PATH, take_system
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
 
 SCORE = click.FloatRange(0, 1)
 
@@ -50,7 +50,7 @@ def track(
     from baseline.challenges.tracking.sets import is_json
     from baseline.challenges.tracking.track import track
     from baseline.challenges.video.tracker import TrackerSettings
-    from baseline.data.files import digest
+    from baseline.core.files import digest
 
     if detections and given["detector"]:
         raise BaselineError("give either --detections or --detector")
@@ -84,7 +84,7 @@ def tracking(truth: Path, files: tuple[Path, ...], labels: tuple[str, ...], json
     from baseline.challenges.tracking.measures import measure, measures_table
     from baseline.challenges.tracking.sets import read_clips
     from baseline.challenges.tracking.submission import read_submission
-    from baseline.data.files import check_outputs, write_json
+    from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.evaluate import labels_for
 
     clips = read_clips(truth)

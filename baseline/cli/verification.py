@@ -10,7 +10,7 @@ from baseline.cli.app import Many, evaluate, main
 from baseline.cli.evaluation import PLOT, default_plot
 from baseline.cli.options import PATH, take_system, together
 from baseline.cli.stages import summarise
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 
 def files_option(*names: str, help: str) -> options.Decorator:
@@ -56,7 +56,7 @@ def verification(plot: Path | None, roc_files: tuple[Path, ...], json_file: Path
     """The verification rate against the false accept rate (ROC)."""
     from baseline.challenges.verification.evaluate import evaluate
     from baseline.challenges.verification.presenting import plot_rocs, roc_table, write_roc
-    from baseline.data.files import check_outputs, write_json
+    from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.plots import check_plot_name
 
     if roc_files and len(roc_files) != len(given["files"]):

@@ -10,14 +10,14 @@ import msgspec
 import torch
 from torch import nn
 
-from baseline.config import Config
+from baseline.core.config import Config
+from baseline.core.errors import BaselineError
 from baseline.detection.detector import Detector, Finder
 from baseline.detection.mtcnn import REVISION, Mtcnn
 from baseline.detection.outside import labelled_faces, score_file_faces
 from baseline.detection.tuned import load_tuned
-from baseline.errors import BaselineError
-from baseline.fingerprints import weights_digest
-from baseline.plugins import Builder, Found, Request, find, user_code
+from baseline.models.identity import weights_digest
+from baseline.models.plugins import Builder, Found, Request, find, user_code
 
 BUILTIN = {
     "mtcnn": "baseline.detection.catalog:mtcnn",

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from baseline.config import DetectorConfig
-from baseline.data.faces import Faces
-from baseline.data.files import digest
-from baseline.data.protocol import ImageSet
+from baseline.core.config import DetectorConfig
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
+from baseline.core.files import digest
 from baseline.detection.mtcnn import Mtcnn
 from baseline.detection.outside import as_given, complete
-from baseline.errors import BaselineError
-from baseline.fingerprints import fingerprint
+from baseline.formats.protocol import ImageSet
 from baseline.imaging.frames import Frames
-from baseline.plugins import one_thread, user_code
+from baseline.models.identity import fingerprint
+from baseline.models.plugins import one_thread, user_code
 from baseline.samples import compose, portraits
 
 

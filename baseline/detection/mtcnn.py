@@ -10,11 +10,11 @@ import torch
 from facenet_pytorch import ONet, PNet, RNet
 from torch import Tensor, nn
 
-from baseline.config import DetectorConfig
-from baseline.data.faces import Faces
+from baseline.core.config import DetectorConfig
+from baseline.core.devices import in_chunks
+from baseline.core.faces import Faces
 from baseline.detection.nms import nms, support
 from baseline.detection.pyramid import Pyramid, pyramid
-from baseline.devices import in_chunks
 from baseline.imaging.frames import Frames
 from baseline.imaging.sampling import resize_8bit, resize_windows
 

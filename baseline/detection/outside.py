@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from baseline.data.faces import Faces
-from baseline.data.protocol import ImageSet
-from baseline.data.scores import read_scores
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
+from baseline.core.landmarks import LEVEL, fit_similarity
 from baseline.detection.mtcnn import Boxes, Mtcnn, as_faces, square
-from baseline.errors import BaselineError
-from baseline.extraction.landmarks import LEVEL, fit_similarity
+from baseline.formats.protocol import ImageSet
+from baseline.formats.scores import read_scores
 from baseline.imaging.frames import Frames
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from baseline.errors import ImageError
+from baseline.core.errors import ImageError
 from baseline.imaging.sampling import Taps, fixed_point, taps
 
 SMALLEST = 15  # pixels: the size of the smallest face on the first level, and the least side of any level

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from baseline.data.checkpoints import load_strictly
-from baseline.data.hdf5 import read_hdf5, write_hdf5
 from baseline.detection.mtcnn import stock_networks
+from baseline.formats.hdf5 import read_hdf5, write_hdf5
+from baseline.models.checkpoints import load_strictly
 
 log = logging.getLogger(__name__)
 KIND = "tuned detector"

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from baseline.config import DetectorConfig
-from baseline.data.checkpoints import unusable
-from baseline.data.faces import Faces
-from baseline.data.files import checksum
-from baseline.data.weights import Weights
+from baseline.core.config import DetectorConfig
+from baseline.core.errors import ImageError
+from baseline.core.faces import Faces
+from baseline.core.files import checksum
+from baseline.core.opencv import cv2
 from baseline.detection.detector import Detector
 from baseline.detection.outside import as_given
 from baseline.detection.pyramid import MAX_LEVEL_PIXELS, smallest_face
-from baseline.errors import ImageError
 from baseline.imaging.frames import Frames
-from baseline.opencv import cv2
-from baseline.plugins import Builder, Request
+from baseline.models.checkpoints import unusable
+from baseline.models.plugins import Builder, Request
+from baseline.models.weights import Weights
 
 SMALLEST, LARGEST = 20, 300  # pixels: `min_face` on the first level, and the largest face that a level is trusted with
 LEVEL_STEP, OVERLAP = 4, 0.3

@@ -7,15 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from baseline.core.editions import EDITIONS, Edition
 from baseline.evaluation.bootstrap import CONFIDENCE, Interval, Resamples
 
 ANY_NUMBER, RANKING_SUM = "any number", "ranking sum"
-TITLES = {
-    ("detection", 2018): "FROC",
-    ("recognition", 2018): "DIR",
-    ("detection", 2024): "F-ROC",
-    ("recognition", 2024): "O-ROC",
-}
 
 
 class Point(NamedTuple):
@@ -55,8 +50,12 @@ class Curve:
     resamples: Resamples | None = None  # a column for each of `points`
 
     @property
+    def rules(self) -> Edition:
+        return EDITIONS[self.edition]
+
+    @property
     def title(self) -> str:
-        return TITLES[self.kind, self.edition] + (f" at rank {self.rank}" if self.kind == "recognition" else "")
+        return self.rules.titles[self.kind] + (f" at rank {self.rank}" if self.kind == "recognition" else "")
 
     @property
     def false_events(self) -> str:
@@ -80,7 +79,7 @@ class Curve:
 
     def limits(self) -> dict[str, float]:
         """The false events that each operating point allows."""
-        counts, rates = ((), (0.001, 0.01, 0.1, 1)) if self.edition == 2024 else ((10, 100, 1000, 10000), (0.1, 1))
+        counts, rates = self.rules.false_counts, self.rules.false_rates
         return {f"{count:,}": count for count in counts} | {f"{rate:g} per image": rate * self.images for rate in rates}
 
     def points(self) -> list[Point]:
@@ -141,7 +140,7 @@ class Curve:
             "interval": end.interval,
             "operating_points": [point._asdict() for point in self.operating_points()],
             "given_thresholds": [point._asdict() for point in self.given_points()],
-            **(ranking if self.edition == 2024 else {}),
+            **(ranking if self.rules.has_ranking_sum else {}),
             "bootstrap": drawn and {"resamples": len(drawn.rates), "seed": drawn.seed, "confidence": CONFIDENCE},
             "curve": {
                 "threshold": self.thresholds.tolist(),

@@ -22,7 +22,7 @@ def differences(curve: Curve, reference: Curve) -> list[Gap]:
     points = list(zip(curve.points(), reference.points(), strict=True))
     gaps = np.array([point.rate - other.rate for point, other in points])
     columns = {point.name: [at] for at, (point, _) in enumerate(points)}
-    if curve.edition == 2024:
+    if curve.rules.has_ranking_sum:
         columns[RANKING_SUM] = list(range(len(curve.limits())))
 
     def gap(name: str, at: list[int]) -> Gap:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.files import digest
-from baseline.data.forgotten import Forgotten
-from baseline.data.protocol import ImageSet, Protocol
-from baseline.data.scores import ScoreFile, Scores, read_scores
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.files import digest
 from baseline.evaluation.bootstrap import Resamples, Sample, resample
 from baseline.evaluation.curves import Curve, count_events
 from baseline.evaluation.matching import Events, detection_events, recognition_events
 from baseline.evaluation.thresholds import Thresholds, given_thresholds
+from baseline.formats.protocol import ImageSet, Protocol
+from baseline.formats.scores import ScoreFile, Scores, read_scores
+from baseline.store.forgotten import Forgotten
 
 log = logging.getLogger(__name__)
 

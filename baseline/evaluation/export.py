@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from baseline.data.files import writing
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.files import writing
 from baseline.evaluation.curves import RANKING_SUM, Curve
 from baseline.evaluation.differences import differences
 from baseline.evaluation.tables import Table, difference_rows, footnote, given_rows, rate_rows, threshold_rows
@@ -51,7 +51,7 @@ def _records(curve: Curve) -> Iterator[dict[str, Any]]:
     for point in curve.points():
         ends = _ends("rate", point.interval) | _ends("false", point.false_interval)
         yield {"point": point.name, **point._asdict(), **ends}
-    if curve.edition == 2024:
+    if curve.rules.has_ranking_sum:
         yield {"point": RANKING_SUM, "rate": curve.ranking_sum(), **_ends("rate", curve.ranking_interval())}
 
 

@@ -1,12 +1,14 @@
 """The organisers' rules for what counts as correct and what as false."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from baseline.data.faces import UNKNOWN, Labels
-from baseline.data.scores import Scores
-from baseline.evaluation.overlap import iou, lenient_overlap, one_to_one, same_image_pairs
+from baseline.core.boxes import iou, lenient_overlap, one_to_one, same_image_pairs
+from baseline.core.editions import EDITIONS
+from baseline.core.faces import UNKNOWN, Labels
+from baseline.formats.scores import Scores
 
 NONE = -1
 PAIRS_AT_ONCE = 1_000_000
@@ -25,10 +27,10 @@ class Events:
 
 
 def detection_events(labels: Labels, rows: Scores, edition: int, threshold: float = 0.5) -> Events:
-    if edition == 2024:
-        faces, found = _match_2024(labels, rows, threshold)
+    if EDITIONS[edition].one_to_one:
+        faces, found = _one_to_one(labels, rows, threshold)
     else:
-        face, row, overlap = _touching(labels, rows, edition)
+        face, row, overlap = _touching(labels, rows, lenient_overlap)
         # A detection is correct if its best face has no better detection; of equals, the last in the file wins.
         mutual = np.intersect1d(_best(row, overlap, face), _best(face, overlap, -row), assume_unique=True)
         mutual = mutual[overlap[mutual] >= threshold]
@@ -39,11 +41,11 @@ def detection_events(labels: Labels, rows: Scores, edition: int, threshold: floa
 
 
 def recognition_events(labels: Labels, rows: Scores, edition: int, threshold: float = 0.5, rank: int = 1) -> Events:
-    if edition == 2024:
-        faces, found = _match_2024(labels, rows, threshold)
+    if EDITIONS[edition].one_to_one:
+        faces, found = _one_to_one(labels, rows, threshold)
         on_a_face, person = found, np.arange(len(labels))
     else:
-        face, row, overlap = _touching(labels, rows, edition)
+        face, row, overlap = _touching(labels, rows, lenient_overlap)
         best = _best(face, overlap, row)
         faces, found, on_a_face = face[best], row[best], row[overlap >= threshold]
         # A subject labelled twice in one image is one face: the first of them stands for both.
@@ -83,16 +85,15 @@ def _hits(
     return score[people[hit]], found[first[hit]], people[hit]
 
 
-def _match_2024(labels: Labels, rows: Scores, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    face, row, overlap = _touching(labels, rows, 2024)
+def _one_to_one(labels: Labels, rows: Scores, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    face, row, overlap = _touching(labels, rows, iou)
     face, row, overlap = (column[overlap >= threshold] for column in (face, row, overlap))
     taken = one_to_one(face, row, overlap)
     return face[taken], row[taken]
 
 
-def _touching(labels: Labels, rows: Scores, edition: int) -> list[np.ndarray]:
+def _touching(labels: Labels, rows: Scores, measure: Callable[..., np.ndarray]) -> list[np.ndarray]:
     """Face, row and overlap of every pair that overlaps at all."""
-    measure = iou if edition == 2024 else lenient_overlap
     pairs = np.bincount(rows.image, minlength=labels.image.max(initial=0) + 1)[labels.image].cumsum()
     parts = []
     for faces in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(pairs // PAIRS_AT_ONCE)) + 1):

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from baseline.data.files import writing
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.files import writing
 from baseline.evaluation.curves import Curve
 
 FORMATS = (".pdf", ".png", ".svg")
@@ -51,7 +51,7 @@ def log_axis(axes: Axes, low: float, high: float) -> None:
 def plot_curves(curves: Sequence[Curve], path: str | Path, counts: bool = False, log_x: bool = True) -> None:
     """Steps, since a curve has no value between its points. `counts` puts numbers of faces on y."""
     first = curves[0]
-    per_image = first.edition == 2024
+    per_image = first.rules.per_image
     xlabel = first.false_events.capitalize() + " per image" * per_image
     measure = "Detection" if first.kind == "detection" else "Detection and identification"
     ylabel = (

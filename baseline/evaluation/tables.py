@@ -36,7 +36,7 @@ def rate_rows(curves: Sequence[Curve]) -> Table:
     rows = [[f"at most this many {first.false_events}", *(curve.label for curve in curves)]]
     for points in zip(*(curve.operating_points() for curve in curves), strict=True):
         rows.append([points[0].name, *(estimate(point.rate, point.interval) for point in points)])
-    if first.edition == 2024:
+    if first.rules.has_ranking_sum:
         rows.append([RANKING_SUM, *(estimate(curve.ranking_sum(), curve.ranking_interval()) for curve in curves)])
     rows.append([ends[0].name, *(estimate(end.rate, end.interval) for end in ends)])
     rows.append(["correct / faces", *(f"{end.correct} / {one.total}" for end, one in zip(ends, curves, strict=True))])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
 
 Thresholds = Sequence[float] | str | Path
 

@@ -7,14 +7,14 @@ from typing import Any
 import torch
 from torch import nn
 
-from baseline.config import Config
-from baseline.data.checkpoints import load_strictly, read_state
-from baseline.data.weights import existing
-from baseline.devices import faces_per_chunk
-from baseline.errors import BaselineError
+from baseline.core.config import Config
+from baseline.core.devices import faces_per_chunk
+from baseline.core.errors import BaselineError
 from baseline.extraction.embedder import Embedder
 from baseline.extraction.extractor import Extractor, preset
-from baseline.plugins import Builder, Found, Request, find, user_code
+from baseline.models.checkpoints import load_strictly, read_state
+from baseline.models.plugins import Builder, Found, Request, find, user_code
+from baseline.models.weights import existing
 
 BUILTIN = {
     "se-vgg2": "baseline.extraction.se_vgg2:builder",

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baseline.data.faces import Faces
-from baseline.errors import BaselineError
-from baseline.extraction.landmarks import TEMPLATE, fit_similarity, roll
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
+from baseline.core.landmarks import TEMPLATE, fit_similarity, roll
 from baseline.imaging.frames import Frames
 from baseline.imaging.sampling import fixed_point, resize_8bit, taps, warp
 

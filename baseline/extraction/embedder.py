@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from baseline.data.faces import Faces
-from baseline.data.files import digest
-from baseline.devices import half_precision, in_chunks
-from baseline.errors import BaselineError
+from baseline.core.devices import half_precision, in_chunks
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
+from baseline.core.files import digest
 from baseline.extraction.crops import Crop
 from baseline.extraction.extractor import Extractor, Projection, unit_length
-from baseline.fingerprints import fingerprint
 from baseline.imaging.frames import Frames
-from baseline.plugins import one_thread, user_code
+from baseline.models.identity import fingerprint
+from baseline.models.plugins import one_thread, user_code
 from baseline.samples import portraits
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 from baseline.extraction.crops import AlignedCrop, Crop
 
 

@@ -2,12 +2,12 @@
 
 from facenet_pytorch import InceptionResnetV1
 
-from baseline.data.checkpoints import load_strictly, read_state
-from baseline.data.files import checksum
-from baseline.data.weights import Weights
+from baseline.core.files import checksum
 from baseline.extraction.crops import BoxCrop
 from baseline.extraction.extractor import Extractor, Pixels
-from baseline.plugins import Builder, Request
+from baseline.models.checkpoints import load_strictly, read_state
+from baseline.models.plugins import Builder, Request
+from baseline.models.weights import Weights
 
 WEIGHTS = Weights(
     "facenet",

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 from baseline.extraction.crops import AlignedCrop
 from baseline.extraction.extractor import Extractor, Pixels, Projection
-from baseline.plugins import Builder
+from baseline.models.plugins import Builder
 
 WIDTH, HEIGHT, BLOCK = 64, 80, 16
 OVERSAMPLING = 2  # crops are cut larger and averaged down, so that sensor noise does not become patterns

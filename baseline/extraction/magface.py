@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from baseline.data.checkpoints import load_strictly, read_state
-from baseline.data.files import checksum
-from baseline.data.weights import Weights
+from baseline.core.files import checksum
 from baseline.extraction.extractor import PRESETS, Extractor
-from baseline.plugins import Builder, Request
+from baseline.models.checkpoints import load_strictly, read_state
+from baseline.models.plugins import Builder, Request
+from baseline.models.weights import Weights
 
 EPSILON = 2e-5
 STAGES = ((64, 3), (128, 13), (256, 30), (512, 3))  # channels and blocks; each stage halves the size

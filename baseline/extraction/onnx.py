@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baseline.data.checkpoints import unusable
-from baseline.data.files import checksum
-from baseline.data.protobuf import fields
-from baseline.data.weights import existing
-from baseline.errors import BaselineError, require
+from baseline.core.errors import BaselineError, require
+from baseline.core.files import checksum
 from baseline.extraction.extractor import Extractor, preset
-from baseline.plugins import Builder, Request
+from baseline.formats.protobuf import fields
+from baseline.models.checkpoints import unusable
+from baseline.models.plugins import Builder, Request
+from baseline.models.weights import existing
 
 log = logging.getLogger(__name__)
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from baseline.data.checkpoints import load_strictly, read_state
-from baseline.errors import BaselineError, require
+from baseline.core.errors import BaselineError, require
 from baseline.extraction.crops import BoxCrop
 from baseline.extraction.extractor import Extractor, Pixels
-from baseline.fingerprints import weights_digest
-from baseline.plugins import Builder, Request
+from baseline.models.checkpoints import load_strictly, read_state
+from baseline.models.identity import weights_digest
+from baseline.models.plugins import Builder, Request
 
 MARGIN = 0.3  # as for SE-VGG2
 

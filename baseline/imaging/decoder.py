@@ -12,7 +12,7 @@ import simplejpeg
 import torch
 from torch import Tensor
 
-from baseline.errors import ImageError
+from baseline.core.errors import ImageError
 from baseline.imaging.damage import has_hole, unbroken_end
 from baseline.imaging.frames import Frames
 from baseline.imaging.reader import decode_rgbx, is_jpeg, open_header, orientation, reading_threads

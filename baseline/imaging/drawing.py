@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from baseline.data.files import writing
+from baseline.core.files import writing
 from baseline.imaging.reader import read_image
 
 GREEN = (60, 220, 90)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baseline.errors import ImageError
+from baseline.core.errors import ImageError
 
 
 class Frames:

@@ -10,7 +10,7 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from baseline.errors import ImageError
+from baseline.core.errors import ImageError
 from baseline.imaging.damage import has_hole
 
 MAX_PIXELS = 160_000_000  # nine UCCS frames

@@ -9,14 +9,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from baseline.data.files import PARTIAL, checksum
-from baseline.data.forgotten import Forgotten, Mark, spellings
-from baseline.data.ledger import Note, noted_outputs, save_note
-from baseline.data.protocol import ImageSet, Protocol
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.files import PARTIAL, checksum
+from baseline.formats.protocol import ImageSet, Protocol
 from baseline.privacy.marking import file_marks, image_sets, subject_marks
 from baseline.privacy.outputs import THEIRS, Reach, Step, deletion, is_derived, step_for
 from baseline.privacy.purge import purge_shard, shard_images
+from baseline.store.forgotten import Forgotten, Mark, spellings
+from baseline.store.ledger import Note, noted_outputs, save_note
 
 UNFINISHED = f".{'[0-9a-f]' * 16}{PARTIAL}"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from baseline.data.faces import label_boxes
-from baseline.data.forgotten import Mark, mark_of
-from baseline.data.protocol import ImageSet, Protocol, tidy_name
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.faces import label_boxes
+from baseline.formats.protocol import ImageSet, Protocol, tidy_name
+from baseline.store.forgotten import Mark, mark_of
 
 
 def image_sets(protocol: Protocol, names: Sequence[str] = ()) -> list[ImageSet]:

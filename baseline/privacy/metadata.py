@@ -5,7 +5,7 @@ import re
 
 from PIL import ExifTags, Image
 
-from baseline.errors import ImageError
+from baseline.core.errors import ImageError
 from baseline.imaging.reader import TURNS, decode_rgbx, is_jpeg, open_header, orientation
 
 APP0, APP1, APP14, SCAN, END = 0xE0, 0xE1, 0xEE, 0xDA, 0xD9

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from baseline.data.forgotten import Forgotten
-from baseline.data.ledger import Note
-from baseline.data.protocol import Protocol
-from baseline.errors import BaselineError
+from baseline.core.editions import EDITIONS
+from baseline.core.errors import BaselineError
+from baseline.formats.protocol import Protocol
 from baseline.privacy.purge import purge_features, purge_scores
+from baseline.store.forgotten import Forgotten
+from baseline.store.ledger import Note
 
-TRAINING = ("training", "gallery")
+TRAINING = tuple(edition.training for edition in EDITIONS.values())
 FROM_TEMPLATES = ("scores", "DIR", "report")  # kinds that change with the training set too
 THEIRS = ("tuned model", "scrubbed copy")  # listed, and never changed
 
@@ -45,7 +46,7 @@ class Reach:
 
     def shows(self, data: str, which: str) -> bool:
         if (data, which) not in self._known:
-            folders = tuple(os.path.join(image_folder(data, which, edition), "") for edition in (2018, 2024))
+            folders = tuple(os.path.join(image_folder(data, which, edition), "") for edition in EDITIONS)
             shown = any(path.startswith(folders) for mark in self.faces.marks for path in mark.paths + mark.former)
             with suppress(BaselineError):  # the folder or the set is gone, so the paths are all there is
                 if self.faces and not shown and which:
@@ -55,7 +56,7 @@ class Reach:
 
 
 def image_folder(data: str, which: str, edition: int) -> Path:
-    return Path(data) if which in ("", "images") else Path(data, which if edition == 2018 else f"{which}_images")
+    return Path(data) if which in ("", "images") else EDITIONS[edition].image_folder(Path(data), which)
 
 
 def is_derived(note: Note) -> bool:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.files import writing
-from baseline.data.forgotten import Forgotten, hidden
-from baseline.data.hdf5 import read_hdf5, write_hdf5
-from baseline.data.scores import COLUMNS, read_scores
-from baseline.data.tables import Table
+from baseline.core.editions import EDITIONS
+from baseline.core.files import writing
+from baseline.formats.hdf5 import read_hdf5, write_hdf5
+from baseline.formats.scores import read_scores
+from baseline.formats.tables import Table
+from baseline.store.forgotten import Forgotten, hidden
 
 PER_IMAGE = ("paths", "sizes", "stamps", "contents")  # a shard's other arrays have one row per face
 
@@ -54,7 +55,7 @@ def purge_scores(
     """The rows that go, and the others that lose a subject. All else stays as it is written."""
     scores = read_scores(path, edition, keep=1)
     rows, lines = scores.rows, np.asarray(scores.rows.lines)
-    ends = ("", ".jpg") if edition == 2024 else ("",)
+    ends = dict.fromkeys(["", EDITIONS[edition].dropped_suffix])
     covers = (
         next(filter(None, (forgotten.cover(directory / f"{n}{end}") for end in ends)), None) for n in scores.files
     )
@@ -62,7 +63,7 @@ def purge_scores(
     headed = bool(set(scores.columns) & set(subjects))
     naming = (headed | np.isin(rows.subjects, subjects).any(1)) & ~gone
     if write and (headed or gone.any() or naming.any()):
-        table = Table(path, COLUMNS[edition], positional=True)
+        table = Table(path, EDITIONS[edition].columns, positional=True)
         dropped, edited = set(lines[gone].tolist()), {*lines[naming].tolist(), *[table.header_line] * headed}
         columns = [at for at, name in enumerate(table.names) if _is_among(name.lstrip("X"), subjects)] * headed
         private = not path.stat().st_mode & 0o077
@@ -79,7 +80,7 @@ def _without(line: str, table: Table, subjects: Sequence[int], columns: list[int
     # Only the file name can hold the separator, so the cells after it are all shifted alike.
     shift = len(cells) - len(next(csv.reader([line], delimiter=table.separator))) if '"' in line else 0
     if not columns:
-        ids = range(1 + max(map(table.names.index, COLUMNS[2018])), len(cells) - shift, 2)
+        ids = range(1 + max(map(table.names.index, EDITIONS[2018].columns)), len(cells) - shift, 2)
         columns = [place for at in ids if _is_among(cells[at + shift], subjects) for place in (at, at + 1)]
     for at in reversed(columns):
         del cells[at + shift]

@@ -6,15 +6,15 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from baseline.data.files import checksum, digest, writing
-from baseline.data.forgotten import Forgotten
-from baseline.data.ledger import Note, drop_note, noted_outputs, save_note
-from baseline.data.protocol import Protocol
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.files import checksum, digest, writing
+from baseline.formats.protocol import Protocol
 from baseline.privacy.recipes import OBJECT, named_options, system_of
 from baseline.stages.enroll import enroll
 from baseline.stages.run import run
 from baseline.stages.score import score
+from baseline.store.forgotten import Forgotten
+from baseline.store.ledger import Note, drop_note, noted_outputs, save_note
 
 STAGES = {"templates": "enroll", "exported templates": "enroll", "scores": "score"}  # `run` makes the other kinds
 

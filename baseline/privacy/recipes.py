@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from baseline.config import Config
-from baseline.data.files import digest
-from baseline.errors import BaselineError
+from baseline.core.config import Config
+from baseline.core.errors import BaselineError
+from baseline.core.files import digest
 from baseline.stages.system import System
 
 OBJECT = "<object>"  # a config's entry for a model that has no name

@@ -14,17 +14,17 @@ from tempfile import TemporaryDirectory
 import msgspec
 import numpy as np
 
-from baseline.data.faces import Labels
-from baseline.data.files import check_outputs, write_rows
-from baseline.data.forgotten import Forgotten, mark_of, spellings
-from baseline.data.ledger import note_output
-from baseline.data.protocol import LABELLED, LANDMARKS, ImageSet, Protocol
-from baseline.errors import BaselineError, ImageError, some
-from baseline.evaluation.overlap import intersection
+from baseline.core.boxes import intersection
+from baseline.core.errors import BaselineError, ImageError, some
+from baseline.core.faces import Labels
+from baseline.core.files import check_outputs, write_rows
+from baseline.core.progress import progress
+from baseline.formats.protocol import LABELLED, LANDMARKS, ImageSet, Protocol
 from baseline.imaging.reader import read_bytes
 from baseline.privacy.marking import image_sets
 from baseline.privacy.metadata import bare_image
-from baseline.progress import progress
+from baseline.store.forgotten import Forgotten, mark_of, spellings
+from baseline.store.ledger import note_output
 
 log = logging.getLogger(__name__)
 TIME = 946_684_800  # the start of 2000, which every archive format can hold
@@ -106,7 +106,7 @@ def _copy_images(images: ImageSet, folder: Path) -> list[str]:
 
 def _write_protocol(copy: Path, images: ImageSet, names: list[str], face_ids: Iterator[int]) -> None:
     """Other columns are left out: they may hold times."""
-    path = copy / ("protocol" if images.edition == 2018 else "") / f"{images.name}.csv"
+    path = images.rules.table_folder(copy) / f"{images.name}.csv"
     if (labels := images.labels) is None:
         return write_rows(path, [("FILE",), *((name,) for name in sorted(names))])
     rows: list[Sequence[object]] = [LABELLED if labels.landmarks is None else ("FILE", "SUBJECT_ID", *LANDMARKS)]

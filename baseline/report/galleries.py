@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from baseline.data.faces import UNKNOWN, label_boxes
-from baseline.data.protocol import ImageSet
-from baseline.data.scores import NO_SUBJECT
+from baseline.core.faces import UNKNOWN, label_boxes
+from baseline.formats.protocol import ImageSet
+from baseline.formats.scores import NO_SUBJECT
 from baseline.report.mistakes import Mistakes
 from baseline.report.pictures import Pictures
 

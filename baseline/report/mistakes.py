@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baseline.data.faces import UNKNOWN, Rows
-from baseline.data.scores import NO_SUBJECT, Scores
+from baseline.core.faces import UNKNOWN, Rows
 from baseline.evaluation.evaluate import Matched
 from baseline.evaluation.matching import NONE
+from baseline.formats.scores import NO_SUBJECT, Scores
 
 
 @dataclass(frozen=True)

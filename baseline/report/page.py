@@ -7,12 +7,12 @@ from string import Template
 from typing import Any
 
 from baseline import __version__
-from baseline.data.files import writing
-from baseline.data.protocol import ImageSet
+from baseline.core.files import writing
 from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.curves import Curve
 from baseline.evaluation.evaluate import Matched
 from baseline.evaluation.tables import difference_rows, footnote, rate_rows
+from baseline.formats.protocol import ImageSet
 from baseline.report.pictures import Pictures
 from baseline.report.view import View
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import simplejpeg
 
-from baseline.data.protocol import ImageSet
-from baseline.errors import ImageError
+from baseline.core.errors import ImageError
+from baseline.core.opencv import cv2
+from baseline.core.progress import progress
+from baseline.formats.protocol import ImageSet
 from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads
-from baseline.opencv import cv2
-from baseline.progress import progress
 
 THUMBNAIL, MARGIN = 112, 1.25  # pixels, and the side in units of the box's longer side
 PATCH, CORE = 48, 0.7  # sharpness is measured on the middle of the box, which is face and not background

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.files import check_outputs
-from baseline.data.forgotten import Forgotten
-from baseline.data.ledger import note_output
-from baseline.data.protocol import Protocol
-from baseline.data.scores import ScoreFile, read_scores
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.files import check_outputs
 from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.evaluate import labels_for, match
+from baseline.formats.protocol import Protocol
+from baseline.formats.scores import ScoreFile, read_scores
 from baseline.report.page import Page
+from baseline.store.forgotten import Forgotten
+from baseline.store.ledger import note_output
 
 log = logging.getLogger(__name__)
 MOST_FILES = 10  # which keeps the page under 20 MB
@@ -46,7 +46,7 @@ def report(
     check_outputs([output], paths)
     forgotten, listed = Forgotten.of(work), protocol.load(which)
     images = forgotten.without(listed)
-    enrolled = with_images and protocol.training_name in protocol.tables()
+    enrolled = with_images and protocol.rules.training in protocol.tables()
     page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images)
     for path, label in zip(paths, labels_for(paths, labels), strict=True):
         scores = forgotten.without_rows(read_scores(path, images.edition, rank + 1), listed)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from baseline.data.protocol import ImageSet
 from baseline.evaluation.curves import Curve
 from baseline.evaluation.evaluate import Matched
+from baseline.formats.protocol import ImageSet
 from baseline.report.galleries import tiles
 from baseline.report.mistakes import Mistakes, confusions, face_scores, false_events, missed
 from baseline.report.pictures import Pictures

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from baseline.core.opencv import cv2
 from baseline.imaging.reader import read_image
-from baseline.opencv import cv2
 
 PEOPLE, PICTURES, HEIGHT, WIDTH = 12, 10, 112, 92
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from baseline.data.faces import in_blocks
-from baseline.data.protocol import ImageSet
-from baseline.data.scores import Scores, write_scores
+from baseline.core.faces import in_blocks
+from baseline.formats.protocol import ImageSet
+from baseline.formats.scores import Scores, write_scores
 from baseline.imaging.drawing import draw_faces
 from baseline.stages.experiment import Data, Experiment, Outcome
 from baseline.stages.process import Processed

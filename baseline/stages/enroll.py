@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.faces import BACKGROUND, UNKNOWN, Faces, Labels
-from baseline.data.files import digest
-from baseline.data.protocol import ImageSet
-from baseline.errors import BaselineError
-from baseline.evaluation.overlap import lenient_overlap
+from baseline.core.boxes import lenient_overlap
+from baseline.core.errors import BaselineError
+from baseline.core.faces import BACKGROUND, UNKNOWN, Faces, Labels
+from baseline.core.files import digest
 from baseline.extraction.extractor import unit_length
-from baseline.fingerprints import fingerprint
-from baseline.plugins import user_code
+from baseline.formats.protocol import ImageSet
+from baseline.models.identity import fingerprint
+from baseline.models.plugins import user_code
+from baseline.scoring.templates import Templates, load_templates
 from baseline.stages.experiment import Data, Experiment, Outcome
 from baseline.stages.process import Processed
 from baseline.stages.system import System
-from baseline.stages.templates import Templates, load_templates
 
 log = logging.getLogger(__name__)
 LEAST_OVERLAP = 0.5

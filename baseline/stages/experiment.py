@@ -15,16 +15,16 @@ from typing import Any
 import msgspec
 
 import baseline
-from baseline.data.files import check_outputs, checksum, write_json, writing
-from baseline.data.forgotten import Forgotten
-from baseline.data.ledger import Note, save_note
-from baseline.data.protocol import ImageSet, Protocol
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.files import check_outputs, checksum, write_json, writing
 from baseline.evaluation.curves import Curve
-from baseline.fingerprints import fingerprint
+from baseline.formats.protocol import ImageSet, Protocol
+from baseline.models.identity import fingerprint
 from baseline.privacy.recipes import recipe_of
 from baseline.stages.process import Processed, process
 from baseline.stages.system import System
+from baseline.store.forgotten import Forgotten
+from baseline.store.ledger import Note, save_note
 
 log = logging.getLogger(__name__)
 RECORD = "provenance.json"

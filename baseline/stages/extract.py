@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.faces import Faces
-from baseline.data.hdf5 import read_hdf5, write_hdf5
-from baseline.data.protocol import ImageSet
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.faces import Faces
+from baseline.formats.hdf5 import read_hdf5, write_hdf5
+from baseline.formats.protocol import ImageSet
 from baseline.stages.enroll import subjects_of
 from baseline.stages.experiment import Data, Experiment, Outcome
 from baseline.stages.process import Processed

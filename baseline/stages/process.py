@@ -6,15 +6,15 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from baseline.cluster.profiles import Profile
-from baseline.cluster.workers import WHOLE, Finished
-from baseline.data.faces import Faces
-from baseline.data.store import Entry, Source, Store
-from baseline.errors import ImageError
-from baseline.progress import progress
-from baseline.stages.lanes import in_lanes
+from baseline.core.errors import ImageError
+from baseline.core.faces import Faces
+from baseline.core.progress import progress
+from baseline.execution.lanes import in_lanes
+from baseline.execution.profiles import Profile
+from baseline.execution.workers import WHOLE, Finished
 from baseline.stages.shards import Shard, process_shard
 from baseline.stages.system import System
+from baseline.store.shards import Entry, Source, Store
 
 log = logging.getLogger(__name__)
 MOST_BATCHES = {"cpu": 16, "cuda": 4}  # per shard: a few seconds of work at most

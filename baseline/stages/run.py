@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
-from baseline.data.scores import read_scores
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 from baseline.evaluation.evaluate import match
 from baseline.evaluation.plots import plot_curves
+from baseline.formats.scores import read_scores
 from baseline.report.page import Page
 from baseline.stages.detect import write_detections
 from baseline.stages.enroll import enrolled

@@ -4,19 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.faces import UNKNOWN, Faces, in_blocks
-from baseline.data.protocol import ImageSet
-from baseline.data.scores import NO_SUBJECT, Scores, best_first, write_scores
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.faces import UNKNOWN, Faces, in_blocks
+from baseline.core.progress import progress
 from baseline.extraction.extractor import unit_length
-from baseline.plugins import user_code
-from baseline.progress import progress
+from baseline.formats.protocol import ImageSet
+from baseline.formats.scores import NO_SUBJECT, Scores, best_first, write_scores
+from baseline.models.plugins import user_code
+from baseline.scoring.templates import Templates
 from baseline.stages.enroll import enrolled
 from baseline.stages.experiment import Data, Experiment, Outcome
 from baseline.stages.extract import export_features
 from baseline.stages.process import Processed
 from baseline.stages.system import System
-from baseline.stages.templates import Templates
 
 
 def score(

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from baseline.data.faces import Faces
-from baseline.data.forgotten import Forgotten
-from baseline.data.store import Entry, Identity, Source, Store
-from baseline.devices import halving
-from baseline.errors import ImageError
+from baseline.core.devices import halving
+from baseline.core.errors import ImageError
+from baseline.core.faces import Faces
 from baseline.imaging.decoder import decode, each_file
 from baseline.imaging.frames import Frames
 from baseline.stages.system import System
+from baseline.store.forgotten import Forgotten
+from baseline.store.shards import Entry, Identity, Source, Store
 
 
 @dataclass(frozen=True)

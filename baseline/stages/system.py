@@ -9,21 +9,21 @@ import msgspec
 import numpy as np
 import torch
 
-from baseline.cluster.clusters import choose_cluster
-from baseline.cluster.profiles import Profile, profile_of
-from baseline.cluster.workers import Workers
-from baseline.config import load_config
-from baseline.data.protocol import ImageSet
-from baseline.data.store import Source, Store
+from baseline.core.config import load_config
+from baseline.core.devices import describe, images_per_batch
+from baseline.core.errors import BaselineError
 from baseline.detection.catalog import find_detector, load_detector
 from baseline.detection.detector import Finder
 from baseline.detection.outside import labelled_faces
-from baseline.devices import describe, images_per_batch
-from baseline.errors import BaselineError
+from baseline.execution.clusters import choose_cluster
+from baseline.execution.profiles import Profile, profile_of
+from baseline.execution.workers import Workers
 from baseline.extraction.catalog import find_extractor, load_extractor
 from baseline.extraction.embedder import Embedder
+from baseline.formats.protocol import ImageSet
 from baseline.imaging.decoder import choose_decoder
-from baseline.plugins import Found, find
+from baseline.models.plugins import Found, find
+from baseline.store.shards import Source, Store
 
 
 class System:

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from baseline.data.faces import Rows
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.faces import Rows
 from baseline.imaging.reader import read_image
 
 log = logging.getLogger(__name__)

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from baseline.data.faces import Faces
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
 from baseline.extraction.crops import BoxCrop
 from baseline.extraction.extractor import Pixels
 from baseline.extraction.onnx import OnnxModel
 from baseline.imaging.frames import Frames
-from baseline.plugins import user_code
+from baseline.models.plugins import user_code
 
 OLDEST = 150
 CPU = torch.device("cpu")

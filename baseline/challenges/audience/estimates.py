@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.faces import Rows
-from baseline.data.files import writing
-from baseline.data.tables import Table
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Rows
+from baseline.core.files import writing
+from baseline.formats.tables import Table
 
 UNKNOWN, NOT_PROVIDED = -1, -2
 MALE, FEMALE = 0, 1

@@ -7,8 +7,8 @@ import numpy as np
 from baseline.challenges.audience.annotations import CHOICES, HEIGHT, RATE, WIDTH, Annotated, age_class
 from baseline.challenges.audience.estimates import Estimates, People, is_box
 from baseline.challenges.video.corners import from_corners
-from baseline.errors import BaselineError
-from baseline.evaluation.overlap import iou, one_to_one, same_image_pairs
+from baseline.core.boxes import iou, one_to_one, same_image_pairs
+from baseline.core.errors import BaselineError
 
 LEAST_IOU = 1 / 3
 AGE_CLASSES = ("0-18", "19-34", "35-65", "66+")

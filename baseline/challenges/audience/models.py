@@ -9,10 +9,10 @@ import numpy as np
 
 from baseline.challenges.audience.appearance import EDGES, SAME_PERSON
 from baseline.challenges.audience.attributes import AgeGender
-from baseline.data.faces import Faces
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
 from baseline.detection.catalog import find_detector, load_detector
 from baseline.detection.detector import Finder
-from baseline.errors import BaselineError
 from baseline.extraction.embedder import Embedder
 from baseline.imaging.frames import Frames
 from baseline.stages.system import System

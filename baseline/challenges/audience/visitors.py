@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from baseline.challenges.audience.estimates import FEMALE, MALE, NOT_PROVIDED
-from baseline.evaluation.overlap import one_to_one
+from baseline.core.boxes import one_to_one
 
 # Times are in seconds.
 RETURN_WITHIN = 10.0

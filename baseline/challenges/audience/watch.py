@@ -18,10 +18,10 @@ from baseline.challenges.video.detections import on_device, scored_boxes
 from baseline.challenges.video.drawing import drawing
 from baseline.challenges.video.reader import open_video
 from baseline.challenges.video.tracker import Tracker, TrackerSettings
-from baseline.data.files import writing
-from baseline.evaluation.overlap import one_to_one
+from baseline.core.boxes import one_to_one
+from baseline.core.files import writing
+from baseline.core.progress import progress
 from baseline.extraction.extractor import unit_length
-from baseline.progress import progress
 
 log = logging.getLogger(__name__)
 BORDER = 0.15  # of its size: a face nearer than this to the frame's edge may be cut by it

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from baseline.data.files import writing
-from baseline.errors import BaselineError
-from baseline.progress import progress
+from baseline.core.errors import BaselineError
+from baseline.core.files import writing
+from baseline.core.progress import progress
 
 MAX_ARCHIVE = 5 * 10**9  # bytes; the benchmark's limit
 MAX_FILE = 1 << 27  # the largest feature file, with 25 characters to a number, has half of that

@@ -11,9 +11,9 @@ from baseline.challenges.local_features.codebook import Codebook, Sample, cluste
 from baseline.challenges.local_features.kernel import kernels
 from baseline.challenges.local_features.submission import Submission
 from baseline.challenges.local_features.voc import ImageSet
-from baseline.devices import describe
-from baseline.errors import BaselineError
-from baseline.progress import progress
+from baseline.core.devices import describe
+from baseline.core.errors import BaselineError
+from baseline.core.progress import progress
 
 log = logging.getLogger(__name__)
 RIDGE, COST = 0.01, 10

@@ -5,8 +5,8 @@ import torch
 from sklearn.cluster import MiniBatchKMeans
 from threadpoolctl import threadpool_limits
 
-from baseline.errors import BaselineError
-from baseline.stages.lanes import in_lanes
+from baseline.core.errors import BaselineError
+from baseline.execution.lanes import in_lanes
 
 SAMPLE = 400_000  # descriptors; 100 for each of the benchmark's words
 BLOCK = {"cpu": 1 << 20, "cuda": 1 << 25}  # distances at a time

@@ -11,7 +11,7 @@ from baseline.challenges.local_features.archives import members
 from baseline.challenges.local_features.precision import Rating
 from baseline.challenges.local_features.submission import Submission
 from baseline.challenges.local_features.voc import RESULT_NAME, TRAINING, ImageSet, Voc, read_values
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
 
 log = logging.getLogger(__name__)
 Scores = dict[str, np.ndarray]
@@ -53,7 +53,7 @@ def check(data: str | Path, source: str | Path, which: str = "test") -> None:
 
 def _rate(source: Path, voc: Voc, test: ImageSet, words: int, seed: int, device: str | int | None) -> list[Rating]:
     from baseline.challenges.local_features.classifier import classify
-    from baseline.devices import choose_device
+    from baseline.core.devices import choose_device
 
     submission, training = Submission(source, voc.both(test.name)), voc.labelled(TRAINING[test.name])
     scored = classify(submission, training, test, words, seed, choose_device(device))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 MAX_PARAMETERS, MAX_DIMENSIONS, MAX_FEATURES = 10, 500, 5000
 COUNTS = (

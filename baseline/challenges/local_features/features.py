@@ -8,9 +8,9 @@ import numpy as np
 
 from baseline.challenges.local_features import sift
 from baseline.challenges.local_features.feature_file import MAX_DIMENSIONS
-from baseline.errors import BaselineError
-from baseline.opencv import cv2
-from baseline.plugins import find, user_code
+from baseline.core.errors import BaselineError
+from baseline.core.opencv import cv2
+from baseline.models.plugins import find, user_code
 
 DETECTORS = {"sift": f"{sift.__name__}:blobs", "dense": f"{sift.__name__}:grid"}
 DESCRIPTORS = {"sift": f"{sift.__name__}:sift", "rootsift": f"{sift.__name__}:root_sift"}

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import torch
 
-from baseline.errors import BaselineError
-from baseline.stages.lanes import in_lanes
+from baseline.core.errors import BaselineError
+from baseline.execution.lanes import in_lanes
 
 BLOCK = {"cpu": 1 << 18, "cuda": 1 << 25}  # terms at a time: what fits a core's cache, or keeps a GPU busy
 

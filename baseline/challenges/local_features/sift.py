@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from baseline.opencv import cv2
+from baseline.core.opencv import cv2
 
 STEP, MARGIN, SIZE = 6, 8, 4  # of the dense grid, in pixels
 BASE_SIZE, LAYERS = 3.2, 3  # of OpenCV's scale space

@@ -10,8 +10,8 @@ import numpy as np
 
 from baseline.challenges.local_features.archives import MAX_ARCHIVE, members
 from baseline.challenges.local_features.feature_file import Breaches, parse_features
-from baseline.errors import BaselineError, some
-from baseline.progress import progress
+from baseline.core.errors import BaselineError, some
+from baseline.core.progress import progress
 
 Pick = Callable[[str, int], np.ndarray]
 

@@ -13,11 +13,11 @@ from baseline.challenges.local_features.archives import MAX_ARCHIVE, check_archi
 from baseline.challenges.local_features.feature_file import MAX_FEATURES, format_features
 from baseline.challenges.local_features.features import PARAMETERS, Features
 from baseline.challenges.local_features.voc import Voc
-from baseline.data.files import check_outputs, digest, writing
-from baseline.errors import BaselineError, ImageError, some
+from baseline.core.errors import BaselineError, ImageError, some
+from baseline.core.files import check_outputs, digest, writing
+from baseline.core.progress import progress
+from baseline.execution.lanes import in_lanes
 from baseline.imaging.reader import read_image
-from baseline.progress import progress
-from baseline.stages.lanes import in_lanes
 
 log = logging.getLogger(__name__)
 TRIAL_STEP = 300  # the trial takes every 300th image: 34 of VOC 2007

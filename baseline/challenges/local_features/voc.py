@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from baseline.challenges.local_features.archives import Member, members
-from baseline.data.files import writing
-from baseline.data.tables import Table
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.files import writing
+from baseline.formats.tables import Table
 
 TRAINING = {"test": "trainval", "val": "train"}
 RESULT_NAME = re.compile(r"comp\d+_(?:.+_)?cls_(?P<set>[a-z]+)_(?P<name>.+)\.txt", re.IGNORECASE)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.faces import Rows
+from baseline.core.faces import Rows
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def _hardware(finder: "Finder | None") -> str:
     model = next((line.partition(":")[2].strip() for line in lines if "model name" in line), platform.machine())
     cpu = f"{cpu_count()} cores of {model}"
     if finder and finder.device.type == "cuda":
-        from baseline.devices import describe
+        from baseline.core.devices import describe
 
         return f"{cpu}, {describe(finder.device)}"
     return cpu

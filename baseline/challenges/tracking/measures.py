@@ -7,8 +7,8 @@ import numpy as np
 
 from baseline.challenges.tracking.clips import Boxes, Clip
 from baseline.challenges.video.extra import library
-from baseline.errors import BaselineError, some
-from baseline.evaluation.overlap import iou
+from baseline.core.boxes import iou
+from baseline.core.errors import BaselineError, some
 from baseline.evaluation.tables import format_table
 
 REPORTED = ("HOTA", "MOTA", "IDF1", "MOTP", "MT", "ML", "FP", "FN", "Recall", "Precision", "IDSW", "Frag")

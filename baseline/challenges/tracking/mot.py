@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 
 from baseline.challenges.tracking.clips import Boxes, Clip
-from baseline.data.protocol import IMAGE_SUFFIXES
-from baseline.data.tables import Table
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.formats.protocol import IMAGE_SUFFIXES
+from baseline.formats.tables import Table
 
 COLUMNS = ("FRAME", "ID", "LEFT", "TOP", "WIDTH", "HEIGHT")
 MAX_FRAMES = 1_000_000  # per clip: nine hours at 30 per second

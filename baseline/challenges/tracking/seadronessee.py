@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from baseline.challenges.tracking.clips import Boxes, Clip
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
 
 log = logging.getLogger(__name__)
 MAX_BYTES = 1 << 30

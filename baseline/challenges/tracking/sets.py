@@ -5,7 +5,7 @@ from pathlib import Path
 from baseline.challenges.tracking.clips import Clip
 from baseline.challenges.tracking.mot import read_sequences
 from baseline.challenges.tracking.seadronessee import read_annotations
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 
 def is_json(path: Path) -> bool:

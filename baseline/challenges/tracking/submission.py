@@ -13,8 +13,8 @@ from baseline.challenges.tracking.clips import Boxes, Clip
 from baseline.challenges.tracking.seadronessee import read_text
 from baseline.challenges.tracking.sets import is_json, read_clips
 from baseline.challenges.video.corners import to_corners
-from baseline.data.files import writing
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.files import writing
 
 
 def check_submission(truth: Path, submission: Path) -> list[str]:

@@ -21,10 +21,10 @@ from baseline.challenges.video.ahead import ahead
 from baseline.challenges.video.drawing import drawing, drawn_files
 from baseline.challenges.video.extra import library
 from baseline.challenges.video.tracker import Backdrop, Tracker, TrackerSettings
-from baseline.data.files import check_outputs, write_json
-from baseline.errors import BaselineError, ImageError
+from baseline.core.errors import BaselineError, ImageError
+from baseline.core.files import check_outputs, write_json
+from baseline.core.progress import progress
 from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads
-from baseline.progress import progress
 
 if TYPE_CHECKING:
     from baseline.detection.detector import Finder

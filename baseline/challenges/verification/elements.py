@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
 
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 MAX_BYTES, MAX_ELEMENTS = 128 << 20, 2_000_000  # FRGC's longest list has about 32,000 elements
 

@@ -8,7 +8,7 @@ from baseline.challenges.verification.masks import check_fit, choose_mask, read_
 from baseline.challenges.verification.matrices import open_matrix
 from baseline.challenges.verification.roc import Roc, measure
 from baseline.challenges.verification.sigsets import read_sigset
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 from baseline.evaluation.evaluate import labels_for
 
 Paths = Sequence[str | Path]

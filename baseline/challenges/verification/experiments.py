@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from baseline.config import Section
-from baseline.errors import BaselineError
+from baseline.core.config import Section
+from baseline.core.errors import BaselineError
 
 
 class Experiment(Section, frozen=True):

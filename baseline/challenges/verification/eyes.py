@@ -11,11 +11,11 @@ from PIL import Image
 
 from baseline.challenges.verification.elements import Element, read_xml
 from baseline.challenges.verification.names import pair_names
-from baseline.data.faces import Faces
-from baseline.data.tables import NUMBER, Table
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
+from baseline.core.landmarks import LEVEL, as_complex
 from baseline.detection.outside import as_given
-from baseline.errors import BaselineError
-from baseline.extraction.landmarks import LEVEL, as_complex
+from baseline.formats.tables import NUMBER, Table
 from baseline.imaging.reader import FORMATS, orientation
 
 GBU = ("URI", "RIGHTEYEX", "RIGHTEYEY", "LEFTEYEX", "LEFTEYEY")

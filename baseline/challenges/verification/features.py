@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from baseline.challenges.verification.lists import Listed
-from baseline.data.faces import Faces
-from baseline.data.store import Source
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
 from baseline.extraction.extractor import Projection, unit_length
 from baseline.stages.process import process
 from baseline.stages.system import System
+from baseline.store.shards import Source
 
 NO_FACE = -2.0  # below every cosine
 NEARLY = 0.05  # of the best detection score

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from baseline.challenges.verification.names import locate
 from baseline.challenges.verification.sigsets import Sigset
-from baseline.data.files import checksum
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.files import checksum
 
 NOTRE_DAME = re.compile(r"nd\d+s(\d+)", re.IGNORECASE)  # nd1S02463 and nd2S02463 are one person
 

@@ -11,7 +11,7 @@ from baseline.challenges.verification.experiments import load_experiment, named_
 from baseline.challenges.verification.matrices import check_size, open_matrix, row_blocks, write_matrix
 from baseline.challenges.verification.names import bare_name
 from baseline.challenges.verification.sigsets import Sigset
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 log = logging.getLogger(__name__)
 MATCH, NON_MATCH, IGNORED = np.uint8(0xFF), np.uint8(0x7F), np.uint8(0)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.data.files import writing
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.core.files import writing
 
 BLOCK_CELLS = 1 << 20  # stays in the processor's cache
 MAX_CELLS = 4_000_000_000  # thirty times FRGC

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 
-from baseline.data.protocol import IMAGE_SUFFIXES
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
+from baseline.formats.protocol import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 DEEPEST = 6  # folders that are compared

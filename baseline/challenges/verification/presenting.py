@@ -8,7 +8,7 @@ import numpy as np
 
 from baseline.challenges.verification.masks import UNOFFICIAL
 from baseline.challenges.verification.roc import Roc
-from baseline.data.files import writing
+from baseline.core.files import writing
 from baseline.evaluation.plots import log_axis, plotting
 from baseline.evaluation.tables import format_table
 

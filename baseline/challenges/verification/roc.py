@@ -9,7 +9,7 @@ import numpy as np
 
 from baseline.challenges.verification.masks import MATCH, NON_MATCH, Mask
 from baseline.challenges.verification.matrices import Matrix, row_blocks
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 FARS = (0.001, 0.01, 0.1)
 MOST_POINTS = 2_000_000  # above GBU's number of pairs; a longer curve keeps only its corners

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from baseline.challenges.verification.elements import read_xml
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 SIGNATURES = ("biometric-signature", "complex-biometric-signature")
 

@@ -9,8 +9,8 @@ from baseline.challenges.verification.features import NO_FACE, Features
 from baseline.challenges.verification.lists import NOTRE_DAME, Listed
 from baseline.challenges.verification.presenting import roc_table
 from baseline.challenges.verification.roc import Roc
-from baseline.data.files import checksum
-from baseline.errors import some
+from baseline.core.errors import some
+from baseline.core.files import checksum
 from baseline.stages.system import System
 
 log = logging.getLogger(__name__)

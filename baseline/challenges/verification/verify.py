@@ -19,12 +19,12 @@ from baseline.challenges.verification.presenting import plot_rocs, write_roc
 from baseline.challenges.verification.roc import Roc, measure
 from baseline.challenges.verification.sigsets import read_sigset
 from baseline.challenges.verification.statement import findings, provenance, statement
-from baseline.data.faces import Faces
-from baseline.data.files import check_outputs, digest, write_json, writing
-from baseline.data.ledger import note_output
-from baseline.errors import BaselineError, some
+from baseline.core.errors import BaselineError, some
+from baseline.core.faces import Faces
+from baseline.core.files import check_outputs, digest, write_json, writing
 from baseline.stages.experiment import Outcome
 from baseline.stages.system import System
+from baseline.store.ledger import note_output
 
 log = logging.getLogger(__name__)
 BESIDE = {

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from baseline.data.faces import Faces
+from baseline.core.errors import BaselineError
+from baseline.core.faces import Faces
 from baseline.detection.detector import Finder
-from baseline.errors import BaselineError
 from baseline.imaging.frames import Frames
 
 

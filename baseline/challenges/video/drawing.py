@@ -10,8 +10,8 @@ import numpy as np
 
 from baseline.challenges.video.corners import to_corners
 from baseline.challenges.video.extra import library
-from baseline.data.files import writing
-from baseline.opencv import cv2
+from baseline.core.files import writing
+from baseline.core.opencv import cv2
 
 LONGEST_SIDE = 1920
 Draw = Callable[[np.ndarray, np.ndarray, np.ndarray, Sequence[str]], None]

@@ -3,11 +3,11 @@
 from importlib import import_module
 from types import ModuleType
 
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 
 def library(name: str) -> ModuleType:
-    import_module("baseline.opencv")
+    import_module("baseline.core.opencv")
     try:
         return import_module(name)
     except ModuleNotFoundError as error:

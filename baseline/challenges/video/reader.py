@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from baseline.challenges.video.extra import library
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 
 # FFmpeg gets an open file and no protocol, so nothing in the file can make it open anything else.
 ONLY_THIS_FILE = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg", "protocol_whitelist": "none"}

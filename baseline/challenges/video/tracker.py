@@ -7,8 +7,8 @@ import numpy as np
 
 from baseline.challenges.video.corners import to_corners
 from baseline.challenges.video.extra import library
-from baseline.errors import BaselineError
-from baseline.opencv import cv2
+from baseline.core.errors import BaselineError
+from baseline.core.opencv import cv2
 
 CLASSES = {
     "botsort": "BoTSORTTracker",

@@ -1,11 +1,11 @@
 """SE-VGG2, the 2018 baseline's extractor: VGGFace2's `senet50_ft`."""
 
-from baseline.data.files import checksum
-from baseline.data.weights import Weights
+from baseline.core.files import checksum
 from baseline.extraction.crops import Crop2018, UprightCrop
 from baseline.extraction.extractor import Extractor, Pixels
 from baseline.extraction.se_vgg2.formats import read_network
-from baseline.plugins import Builder, Request
+from baseline.models.plugins import Builder, Request
+from baseline.models.weights import Weights
 
 MEAN = (91.4953, 103.8827, 131.0912)  # blue, green, red; the 2018 package subtracts it from RGB all the same
 WEIGHTS = Weights(

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baseline.data.checkpoints import load_strictly, read_state, unusable
-from baseline.data.protobuf import fields, varint
-from baseline.errors import BaselineError
+from baseline.core.errors import BaselineError
 from baseline.extraction.se_vgg2.network import STAGES, SeResNet50
+from baseline.formats.protobuf import fields, varint
+from baseline.models.checkpoints import load_strictly, read_state, unusable
 
 # A block's convolutions: Caffe's name, ours, and our name of its BatchNorm.
 BLOCK = (

@@ -1,1 +1,0 @@
-"""Running shards on Dask workers. Dask is imported only when a cluster starts."""

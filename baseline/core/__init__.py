@@ -1,0 +1,1 @@
+"""What every folder uses: faces, boxes, settings, errors, files and devices."""

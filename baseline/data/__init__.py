@@ -1,1 +1,0 @@
-"""What is on disk: protocols, score files, stores and weights."""

@@ -1,1 +1,0 @@
-"""Adapting MTCNN to a camera: cache the frames, then in rounds mine windows, augment them and train."""

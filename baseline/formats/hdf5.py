@@ -1,0 +1,52 @@
+"""Our HDF5 files: named arrays, a kind, a format version and the settings that made them."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from baseline.core.errors import BaselineError
+from baseline.core.files import writing
+
+FORMAT = 1
+
+
+def write_hdf5(path: str | Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Lists are stored as UTF-8 text. The file is built in memory, since HDF5 does not survive a full disk."""
+    image = io.BytesIO()
+    with h5py.File(image, "w") as file:
+        file.attrs.update(kind=kind, format=FORMAT, settings=json.dumps(settings, sort_keys=True))
+        for name, array in arrays.items():
+            if isinstance(array, list):
+                file[name] = np.array([text.encode(errors="replace") for text in array], h5py.string_dtype())
+            else:
+                file[name] = array
+    with writing(path, "wb", private=True) as stream:
+        stream.write(image.getbuffer())
+
+
+def read_hdf5(path: str | Path, kind: str, *names: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and the named arrays; all arrays if none is named."""
+    with _opened(path, kind) as file:
+        datasets = {name: file[name] for name in names or file}
+        arrays = {name: d.asstr()[()].tolist() if d.dtype == object else d[()] for name, d in datasets.items()}
+        return json.loads(file.attrs["settings"]), arrays
+
+
+@contextmanager
+def _opened(path: str | Path, kind: str) -> Iterator[h5py.File]:
+    try:
+        # A finished file never changes, so it needs no lock, which network file systems may lack.
+        with h5py.File(path, "r", locking=False) as file:
+            if file.attrs.get("kind") != kind:
+                raise BaselineError(f"{path} is not a {kind} file of this package")
+            if file.attrs["format"] > FORMAT:
+                raise BaselineError(f"{path} has format {file.attrs['format']}; upgrade uccs-baseline to read it")
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        raise BaselineError(f"cannot read {path} as a {kind} file: {error}") from None

@@ -1,0 +1,1 @@
+"""From labelled faces to templates, and from probe faces to scores."""

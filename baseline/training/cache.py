@@ -1,0 +1,98 @@
+"""Training frames, decoded once, reduced, and kept on disk so that memory does not grow with their number."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from baseline.core.errors import ImageError
+from baseline.core.faces import Faces, Labels
+from baseline.core.files import digest
+from baseline.core.progress import progress
+from baseline.detection.mtcnn import Mtcnn
+from baseline.formats.protocol import ImageSet
+from baseline.imaging.decoder import each_file
+from baseline.imaging.frames import Frames
+from baseline.imaging.reader import decode_rgbx, read_bytes
+
+log = logging.getLogger(__name__)
+SMALLEST_FACE = 40  # pixels after reduction; O-Net looks at 48
+BATCH_PIXELS = {"cpu": 1, "cuda": 16_000_000}
+
+
+class Cache:
+    """`file` is a temporary file without a name, so no face stays on disk, however the run ends."""
+
+    def __init__(self, images: ImageSet, min_face: float, device: torch.device, file: IO[bytes]) -> None:
+        self.images, self.min_face, self.device, self.file = images, min_face, device, file
+        self.failures: dict[str, str] = {}
+        self.content = ""  # a digest of all that was taken
+        self._labels = images.labelled().per_image(len(images))
+        self._places: dict[int, tuple[int, int, int]] = {}  # offset, height, width
+
+    def fill(self, numbers: Sequence[int], most_pixels: int, name: str) -> list[int]:
+        """Takes images in this order until there are enough pixels. Gives those that it took."""
+        taken: list[int] = []
+        pixels, step = 0, 16 if self.device.type == "cuda" else 1
+        with progress(f"reading {name} frames", len(numbers)) as bar:
+            for start in range(0, len(numbers), step):
+                batch = numbers[start : start + step]
+                for number, image in zip(batch, each_file(self._reduced, batch, self.device), strict=True):
+                    if isinstance(image, ImageError):
+                        self.failures[str(self.images.directory / self.images.files[number])] = str(image)
+                        log.warning("%s: %s", self.images.files[number], image)
+                    elif pixels < most_pixels:
+                        self._places[number] = self.file.seek(0, 2), image.shape[0], image.shape[1]
+                        self.file.write(image.data)
+                        self.content = digest(self.content, image)
+                        taken.append(number)
+                        pixels += self.pixels(number)
+                bar.update(len(batch))
+                if pixels >= most_pixels:
+                    bar.total = bar.n
+                    break
+        return taken
+
+    def pixels(self, number: int) -> int:
+        return self._places[number][1] * self._places[number][2]
+
+    def frames(self, numbers: Sequence[int]) -> Frames:
+        return Frames([self._image(number) for number in numbers], self.device)
+
+    def labels(self, numbers: Sequence[int]) -> Labels:
+        """In pixels of the reduced frames, with `image` numbering `numbers`."""
+        return Labels.join([self._labels[number] for number in numbers])
+
+    def groups(self, numbers: Iterable[int], pixels: int) -> Iterator[list[int]]:
+        """Consecutive images that together just reach `pixels`."""
+        group: list[int] = []
+        for number in numbers:
+            group.append(number)
+            if sum(map(self.pixels, group)) >= pixels:
+                yield group
+                group = []
+        if group:
+            yield group
+
+    def batches(self, numbers: Iterable[int]) -> Iterator[Frames]:
+        return map(self.frames, self.groups(numbers, BATCH_PIXELS[self.device.type]))
+
+    def detect(self, cascade: Mtcnn, numbers: Iterable[int]) -> list[Faces]:
+        return [faces for frames in self.batches(numbers) for faces in cascade(frames).per_image(len(frames))]
+
+    def _image(self, number: int) -> Tensor:
+        offset, height, width = self._places[number]
+        self.file.seek(offset)
+        return torch.from_numpy(np.fromfile(self.file, np.uint8, height * width * 3).reshape(height, width, 3))
+
+    def _reduced(self, number: int) -> np.ndarray:
+        """Picks single pixels: the cascade does not average either, so it sees the same noise at every scale."""
+        pixels = decode_rgbx(read_bytes(self.images.directory / self.images.files[number]))
+        step = max(self.min_face * min(pixels.shape[:2]) / SMALLEST_FACE, 1) if self.min_face < 1 else 1
+        rows, columns = (np.arange(step / 2, size, step).astype(int) for size in pixels.shape[:2])
+        self._labels[number] = replace(self._labels[number], boxes=self._labels[number].boxes / step)
+        return np.ascontiguousarray(pixels[rows][:, columns, :3])
