@@ -1,7 +1,6 @@
 """Intervals, paired differences, thresholds from another set, and exported tables."""
 
 import csv
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 from score_files import lay_out, random_case, results, write_rows
 
 import baseline
+from baseline.benchmark.interval_coverage import coverage
 from baseline.evaluation.bootstrap import Sample, resample
 from baseline.evaluation.curves import Curve, count_events
 from baseline.evaluation.differences import differences
@@ -27,7 +27,6 @@ def case():
 
 @pytest.mark.parametrize("kind", ["detection", "recognition"])
 def test_intervals_hold_the_truth_95_times_in_100(kind):
-    coverage = runpy.run_path(Path(__file__).parents[1] / "benchmarks/interval_coverage.py")["coverage"]
     shares = coverage(kind, images=200, subjects=40, trials=200, resamples=200)
     assert len(shares) == 17
     assert min(shares.values()) >= 0.89

@@ -1,13 +1,16 @@
 """Counts the people in a generated 1080p video, and times that against facenet-pytorch's `MTCNN.detect`.
 
-python benchmarks/audience.py DATA, where DATA has the UCCS layout and one labelled head per validation image.
+python -m baseline.benchmark.audience DATA, where DATA has the UCCS layout and one labelled head per validation image.
 Other options, such as --extractor, go to `baseline audience`.
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -18,7 +21,6 @@ from baseline.challenges.audience.estimates import read_estimates
 from baseline.challenges.audience.models import SETTINGS, load_models
 from baseline.challenges.audience.watch import Audience
 from baseline.challenges.video.reader import open_video
-from baseline.cli import main
 from baseline.core.opencv import cv2
 from baseline.samples import compose
 from baseline.stages.system import System
@@ -72,9 +74,10 @@ def compare(video: Path) -> None:
     """All take turns on each frame, so that other load on the machine slows them alike. Only ours decodes."""
     # 20 is the peer's default. At 32 its pyramid starts at the scale that ours has at 40.
     peers = {f"MTCNN.detect, min_face_size={size}": MTCNN(min_face_size=size) for size in (20, 32)}
-    spent = {name: [] for name in ("ours", *peers)}
+    spent: dict[str, list[np.ndarray]] = {name: [] for name in ("ours", *peers)}
     with open_video(video) as opened:
-        audience = Audience(load_models(System(**SETTINGS, device="cpu"), start_score=0.9), opened.rate)
+        settings: dict[str, Any] = SETTINGS | {"device": "cpu"}
+        audience = Audience(load_models(System(**settings), start_score=0.9), opened.rate)
         start = clocks()
         for number, pixels in enumerate(opened.frames()):
             audience(number, pixels)
@@ -94,7 +97,7 @@ def clocks() -> np.ndarray:
     return np.array([time.perf_counter(), time.process_time()])
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument(
@@ -107,7 +110,12 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         video, output = Path(folder, "visits.mp4"), Path(folder, "visits.csv")
         make_video(video, people, given.other_photograph, given.seed)
-        main(["audience", str(video), "-w", str(output), "--device", "cpu", *options], standalone_mode=False)
+        command = ["audience", str(video), "-w", str(output), "--device", "cpu", *options]
+        subprocess.run([sys.executable, "-m", "baseline", *command], check=True)
         print(f"counted {len(set(read_estimates(output).people.ids))} of {len(people)} people")
         if not given.no_peer:
             compare(video)
+
+
+if __name__ == "__main__":
+    main()

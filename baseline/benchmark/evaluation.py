@@ -1,6 +1,6 @@
 """Times the evaluators and the report, as whole commands, on made-up 2018 score files.
 
-python benchmarks/evaluation.py [--rows 100000 1000000] [--keep FOLDER]
+python -m baseline.benchmark.evaluation [--rows 100000 1000000] [--keep FOLDER]
 """
 
 import argparse

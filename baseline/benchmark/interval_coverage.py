@@ -1,6 +1,6 @@
 """How often the 95 % intervals hold the truth, on simulated sets.
 
-python benchmarks/interval_coverage.py [--trials 1000] [--images 500] [--subjects 100]
+python -m baseline.benchmark.interval_coverage [--trials 1000] [--images 500] [--subjects 100]
 """
 
 import argparse

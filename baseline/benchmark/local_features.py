@@ -1,7 +1,7 @@
 """Checks the chi-square kernel and the word assignment against scikit-learn, for equal values and for speed.
 
-    python benchmarks/local_features.py [--device cuda]
-    python benchmarks/local_features.py --scaled [--dimensions 500]
+    python -m baseline.benchmark.local_features [--device cuda]
+    python -m baseline.benchmark.local_features --scaled [--dimensions 500]
 
 --scaled measures the evaluator's time and memory instead, on an archive with VOC 2007's numbers of images and
 classes, in which every 50th file has 5,000 descriptors and the others have 100.
@@ -17,9 +17,13 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
@@ -31,12 +35,12 @@ from baseline.core.devices import choose_device, describe
 WORDS, FEATURES, DIMENSIONS = 4000, 5000, 128
 
 
-def timed(work):
+def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
     wall, cpu = time.perf_counter(), time.process_time()
     return work(), time.perf_counter() - wall, time.process_time() - cpu
 
 
-def compare(name, ours, theirs):
+def compare(name: str, ours: Callable[[], np.ndarray], theirs: Callable[[], np.ndarray]) -> tuple[np.ndarray, ...]:
     (found, wall, cpu), (wanted, their_wall, their_cpu) = timed(ours), timed(theirs)
     print(
         f"{name}: {wall:.3f} s ({cpu:.2f} s of CPU), scikit-learn {their_wall:.2f} s ({their_cpu:.2f} s of CPU): "
@@ -45,7 +49,11 @@ def compare(name, ours, theirs):
     return found, wanted
 
 
-def kernel_is_equal(count, device, rng):
+def peer_kernel(x: np.ndarray, y: np.ndarray | None) -> np.ndarray:
+    return -0.5 * additive_chi2_kernel(x, y)
+
+
+def kernel_is_equal(count: int, device: torch.device, rng: np.random.Generator) -> bool:
     """Rich and poor images, and one without features."""
     equal = True
     for features in (FEATURES, 500):
@@ -55,15 +63,15 @@ def kernel_is_equal(count, device, rng):
         for name, other in (("one set", None), ("two sets", y)):
             found, wanted = compare(
                 f"kernel, {name} of {count} histograms of {features} features",
-                lambda x=x, other=other: chi_square(x, other, device),
-                lambda x=x, other=other: -0.5 * additive_chi2_kernel(x, other),
+                partial(chi_square, x, other, device),
+                partial(peer_kernel, x, other),
             )
             print(f"  largest difference: {np.abs(found - wanted).max():.1e}")
             equal &= np.allclose(found, wanted, rtol=0, atol=1e-12)
     return equal
 
 
-def words_are_equal(files, device, rng):
+def words_are_equal(files: int, device: torch.device, rng: np.random.Generator) -> bool:
     """Words may differ only where two are equally near, within the precision of float32."""
     centres = rng.uniform(0, 255, (WORDS, DIMENSIONS)).astype(np.float32)
     images = rng.integers(0, 256, (files, FEATURES, DIMENSIONS)).astype(np.float32)
@@ -81,7 +89,7 @@ def words_are_equal(files, device, rng):
     return excess < 1e-6
 
 
-def scaled_run(folder, dimensions, device, rng):
+def scaled_run(folder: Path, dimensions: int, device: torch.device, rng: np.random.Generator) -> None:
     lists, images = folder / "ImageSets/Main", [f"{number:06}" for number in range(9963)]
     lists.mkdir(parents=True)
     for which, listed in (("trainval", images[:5011]), ("test", images[5011:])):
@@ -103,7 +111,7 @@ def scaled_run(folder, dimensions, device, rng):
     print(f"{wall:.0f} s ({used.ru_utime + used.ru_stime:.0f} s of CPU), at most {used.ru_maxrss / 2**20:.2f} GiB")
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", help="cpu or cuda; without it, a GPU if there is one")
     parser.add_argument("--histograms", type=int, default=2000)
@@ -115,7 +123,8 @@ def main():
     print(f"on {describe(device)}")
     if given.scaled:
         with tempfile.TemporaryDirectory() as folder:
-            return scaled_run(Path(folder), given.dimensions, device, rng)
+            scaled_run(Path(folder), given.dimensions, device, rng)
+        return 0
     equal = kernel_is_equal(given.histograms, device, rng) & words_are_equal(given.files, device, rng)
     print("equal" if equal else "DIFFERENT")
     return 0 if equal else 1

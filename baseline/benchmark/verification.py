@@ -1,5 +1,7 @@
 """Times `baseline evaluate verification` against scikit-learn's roc_curve, on a matrix of FRGC's size.
 
+python -m baseline.benchmark.verification [--queries 8014] [--no-peer]
+
 Ours is timed as a whole command: start, reading, table and plot. Of the peer, only the call to roc_curve is timed.
 """
 
@@ -73,7 +75,7 @@ def main() -> None:
         print(f"{options.queries * TARGETS:,} pairs\nours: {wall:.1f} s, {cpu:.1f} s of CPU, {memory:.2f} GiB")
         if options.no_peer:
             return None
-        memory = timed(__file__, "--peer-on", folder)[2]
+        memory = timed("-m", "baseline.benchmark.verification", "--peer-on", folder)[2]
         ours = json.loads((folder / "ours.json").read_text())["results"][0]
         theirs = json.loads((folder / "peer.json").read_text())
     print(f"roc_curve: {theirs['wall']:.1f} s, {theirs['cpu']:.1f} s of CPU, {memory:.2f} GiB")
