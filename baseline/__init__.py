@@ -22,7 +22,7 @@ _PUBLIC = {
     "enroll": "stages.enroll",
     "score": "stages.score",
     "run": "stages.run",
-    "finetune": "training.finetune",
+    "finetune": "api.finetuning",
     "check": "datasets.check",
     "compare": "api.compare",
     "evaluate": "evaluation.evaluate",

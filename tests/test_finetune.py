@@ -11,8 +11,9 @@ import torch
 import baseline
 from baseline.core.boxes import iou
 from baseline.detection.tuned import load_tuned
-from baseline.training import finetune as finetuning
-from baseline.training.training import PRelu
+from baseline.training import loop
+from baseline.training.mtcnn import trainer
+from baseline.training.mtcnn.student import PRelu
 
 SHORT = ("--rounds", 2, "--steps", 40, "--min-face", 0.15)
 TINY = {"rounds": 2, "steps": 2}
@@ -65,7 +66,7 @@ def test_the_command_line_beats_the_models_thresholds_which_beat_the_configs(tun
 
 
 def test_a_resumed_run_ends_like_an_undisturbed_one(hazy, monkeypatch):
-    train, reached, mine, rounds = finetuning._train, [], finetuning.mine, []
+    train, reached, mine, rounds = loop._train, [], trainer.mine, []
 
     def stopping_once(*args):
         rounds.append(None)
@@ -73,14 +74,14 @@ def test_a_resumed_run_ends_like_an_undisturbed_one(hazy, monkeypatch):
             raise KeyboardInterrupt
         return mine(*args)
 
-    monkeypatch.setattr(finetuning, "_train", lambda *args: reached.append(train(*args)) or reached[-1])
-    monkeypatch.setattr(finetuning, "mine", stopping_once)
+    monkeypatch.setattr(loop, "_train", lambda *args: reached.append(train(*args)) or reached[-1])
+    monkeypatch.setattr(trainer, "mine", stopping_once)
     baseline.finetune(hazy, "whole.h5", system(), **TINY)
     with pytest.raises(KeyboardInterrupt):
         baseline.finetune(hazy, "resumed.h5", system(), **TINY)
     baseline.finetune(hazy, "resumed.h5", system(), **TINY)
     assert len(rounds) == 5
-    torch.testing.assert_close(*(networks.state_dict() for networks in reached), rtol=0, atol=0)
+    torch.testing.assert_close(*reached, rtol=0, atol=0)
 
 
 def test_a_model_that_is_no_better_is_not_presented(cli, finished_demo):
@@ -88,6 +89,13 @@ def test_a_model_that_is_no_better_is_not_presented(cli, finished_demo):
     assert "Nothing beat the stock detector" in cli(*arguments).stdout
     assert system(detector="model.h5").detector.settings == system().detector.settings
     assert "left as it was" in cli(*arguments, status=1).stderr
+
+
+def test_a_detector_that_cannot_be_tuned_is_refused(cli, hazy):
+    Path("labels.toml").write_text('[detector]\nname = "labels"')
+    assert "cannot be fine-tuned" in cli("finetune", "-d", hazy, "-o", "m.h5", "-c", "labels.toml", status=1).stderr
+    with pytest.raises(baseline.BaselineError, match="cannot be fine-tuned"):
+        baseline.finetune(hazy, "m.h5", system(detector=lambda picture: None))
 
 
 def test_a_cut_off_model_gets_a_message(cli, hazy, tuned):

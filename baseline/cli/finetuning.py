@@ -8,7 +8,6 @@ from baseline.cli import options
 from baseline.cli.app import main
 from baseline.cli.options import COUNT, PATH, take_system
 from baseline.core.errors import BaselineError, some
-from baseline.training.recipe import Recipe
 
 
 @main.command()
@@ -16,21 +15,22 @@ from baseline.training.recipe import Recipe
 @click.option("-o", "--output", type=PATH, required=True, help="The model file, for --detector.")
 @click.option("-y", "--which-set", "which", help="The labelled set to learn from, if not the training set.")
 @options.config()
+@click.option("--detector", help="The detector to adapt.")
 @click.option("--min-face", type=float, help="The smallest face: pixels, or a share of the short side.")
-@click.option("--seed", type=click.IntRange(0), default=Recipe.seed, help="Of the split and all sampling.")
-@click.option("--rounds", type=COUNT, default=Recipe.rounds, help="Each takes about 40 frames.")
-@click.option("--steps", type=COUNT, default=Recipe.steps, help="Of O-Net, in each round.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Of the split and all sampling.")
+@click.option("--rounds", type=COUNT, help="Each ends with a checkpoint. The default depends on the model.")
+@click.option("--steps", type=COUNT, help="In each round. The default depends on the model.")
 @options.work
 @options.device
 @click.option("-F", "--force", is_flag=True, help="Start over instead of resuming.")
 def finetune(**given: Any) -> None:
     """Adapt the detector to the training set."""
+    from baseline.api.finetuning import finetune
     from baseline.evaluation.tables import format_table, rate_rows
-    from baseline.training.finetune import finetune
 
     system = take_system(given)
     tuning = finetune(system=system, **given)
-    click.echo(f"\nOn the {tuning.curves[0].images} held-out images, which also chose the model:")
+    click.echo(f"\nOn the {tuning.held_out}, which also chose the model:")
     click.echo(format_table(rate_rows(tuning.curves)) + "\n")
     if not tuning.improved:
         click.echo("Nothing beat the stock detector. The model file holds the stock detector, not the tuned one.")

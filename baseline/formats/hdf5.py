@@ -38,14 +38,20 @@ def read_hdf5(path: str | Path, kind: str, *names: str) -> tuple[dict[str, Any],
         return json.loads(file.attrs["settings"]), arrays
 
 
+def read_kind(path: str | Path, expected: str) -> str | None:
+    """What a file says that it is. `expected` words the message if it cannot be read."""
+    with _opened(path, expected, any_kind=True) as file:
+        return file.attrs.get("kind")
+
+
 @contextmanager
-def _opened(path: str | Path, kind: str) -> Iterator[h5py.File]:
+def _opened(path: str | Path, kind: str, any_kind: bool = False) -> Iterator[h5py.File]:
     try:
         # A finished file never changes, so it needs no lock, which network file systems may lack.
         with h5py.File(path, "r", locking=False) as file:
-            if file.attrs.get("kind") != kind:
+            if not any_kind and file.attrs.get("kind") != kind:
                 raise BaselineError(f"{path} is not a {kind} file of this package")
-            if file.attrs["format"] > FORMAT:
+            if file.attrs.get("format", FORMAT) > FORMAT:
                 raise BaselineError(f"{path} has format {file.attrs['format']}; upgrade uccs-baseline to read it")
             yield file
     except (OSError, KeyError, RuntimeError) as error:

@@ -1,7 +1,7 @@
 """Training frames, decoded once, reduced, and kept on disk so that memory does not grow with their number."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import IO
 
@@ -13,22 +13,20 @@ from baseline.core.errors import ImageError
 from baseline.core.faces import Faces, Labels
 from baseline.core.files import digest
 from baseline.core.progress import progress
-from baseline.detection.mtcnn import Mtcnn
 from baseline.formats.protocol import ImageSet
 from baseline.imaging.decoder import each_file
 from baseline.imaging.frames import Frames
 from baseline.imaging.reader import decode_rgbx, read_bytes
 
 log = logging.getLogger(__name__)
-SMALLEST_FACE = 40  # pixels after reduction; O-Net looks at 48
 BATCH_PIXELS = {"cpu": 1, "cuda": 16_000_000}
+# From H x W x 4 bytes (RGB and a spare): h x w x 3 bytes, and how many times smaller they are.
+Reduction = Callable[[np.ndarray], tuple[np.ndarray, float]]
 
 
 class Cache:
-    """`file` is a temporary file without a name, so no face stays on disk, however the run ends."""
-
-    def __init__(self, images: ImageSet, min_face: float, device: torch.device, file: IO[bytes]) -> None:
-        self.images, self.min_face, self.device, self.file = images, min_face, device, file
+    def __init__(self, images: ImageSet, reduce: Reduction, device: torch.device, file: IO[bytes]) -> None:
+        self.images, self.reduce, self.device, self.file = images, reduce, device, file
         self.failures: dict[str, str] = {}
         self.content = ""  # a digest of all that was taken
         self._labels = images.labelled().per_image(len(images))
@@ -81,8 +79,8 @@ class Cache:
     def batches(self, numbers: Iterable[int]) -> Iterator[Frames]:
         return map(self.frames, self.groups(numbers, BATCH_PIXELS[self.device.type]))
 
-    def detect(self, cascade: Mtcnn, numbers: Iterable[int]) -> list[Faces]:
-        return [faces for frames in self.batches(numbers) for faces in cascade(frames).per_image(len(frames))]
+    def detect(self, detector: Callable[[Frames], Faces], numbers: Iterable[int]) -> list[Faces]:
+        return [faces for frames in self.batches(numbers) for faces in detector(frames).per_image(len(frames))]
 
     def _image(self, number: int) -> Tensor:
         offset, height, width = self._places[number]
@@ -90,9 +88,6 @@ class Cache:
         return torch.from_numpy(np.fromfile(self.file, np.uint8, height * width * 3).reshape(height, width, 3))
 
     def _reduced(self, number: int) -> np.ndarray:
-        """Picks single pixels: the cascade does not average either, so it sees the same noise at every scale."""
-        pixels = decode_rgbx(read_bytes(self.images.directory / self.images.files[number]))
-        step = max(self.min_face * min(pixels.shape[:2]) / SMALLEST_FACE, 1) if self.min_face < 1 else 1
-        rows, columns = (np.arange(step / 2, size, step).astype(int) for size in pixels.shape[:2])
-        self._labels[number] = replace(self._labels[number], boxes=self._labels[number].boxes / step)
-        return np.ascontiguousarray(pixels[rows][:, columns, :3])
+        pixels, factor = self.reduce(decode_rgbx(read_bytes(self.images.directory / self.images.files[number])))
+        self._labels[number] = replace(self._labels[number], boxes=self._labels[number].boxes / factor)
+        return np.ascontiguousarray(pixels)

@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from baseline.core.boxes import iou, lenient_overlap, one_to_one, same_image_pairs
-from baseline.core.errors import BaselineError
-from baseline.core.faces import Faces, Labels
+from baseline.core.boxes import iou
+from baseline.core.faces import Faces
 from baseline.detection.mtcnn import Boxes, Mtcnn, square
 from baseline.detection.pyramid import smallest_face
 from baseline.training.cache import Cache
+from baseline.training.framing import framed
 
-FACE, PART, BACKGROUND = 1, -1, 0  # a part of a face teaches the box, but not the class
-LEAST_MATCHES = 3
+FACE, PART, NO_FACE = 1, -1, 0  # a part of a face teaches the box, but not the class
 SURE = 0.9  # a detection with this score may be a face that has no label, so it is never background
 PROPOSALS, REFINED = 1000, 120  # per image: about what the stock cascade hands on in a busy scene
 
@@ -31,24 +30,6 @@ class Windows(NamedTuple):
 
 def strongest(boxes: Boxes, count: int) -> Boxes:
     return boxes if len(boxes.scores) <= count else boxes.pick(boxes.scores >= boxes.scores.topk(count).values[-1])[0]
-
-
-def learn_framing(labels: Labels, found: Faces) -> np.ndarray:
-    """Where the stock detector's box lies within a labelled one, which may hold the whole head: shares of its size."""
-    found = found[found.scores > 0.7]
-    face, row = same_image_pairs(labels.image, found.image)
-    close = lenient_overlap(labels.boxes[face], found.boxes[row]) >= 0.5
-    face, row = face[close], row[close]
-    taken = one_to_one(face, row, found.scores[row])
-    if len(taken) < LEAST_MATCHES:
-        raise BaselineError(
-            f"the stock detector finds only {len(taken)} of the labelled faces, too few to learn their framing from; "
-            "check that the boxes belong to these images, and --min-face"
-        )
-    labelled, boxes = labels.boxes[face[taken]], found.boxes[row[taken]]
-    centre = np.median((boxes[:, :2] + boxes[:, 2:] / 2 - labelled[:, :2]) / labelled[:, 2:], 0)
-    size = np.median(boxes[:, 2:] / labelled[:, 2:], 0)
-    return np.concatenate([centre - size / 2, size])
 
 
 @torch.inference_mode()
@@ -70,8 +51,7 @@ def mine(
         for size, first, second, last in zip(
             frames.sizes, _split(proposed, len(frames)), _split(refined, len(frames)), found, strict=True
         ):
-            labelled = cache.labels([numbers[image]]).boxes
-            faces = np.hstack([labelled[:, :2] + framing[:2] * labelled[:, 2:], framing[2:] * labelled[:, 2:]])
+            faces = framed(cache.labels([numbers[image]]).boxes, framing)
             maybe = np.vstack([one.boxes[one.scores >= SURE] for one in (last, stock[image])])
             smallest = smallest_face(cascade.config.min_face, min(size))
             near, anywhere = _around(faces, rng), _anywhere(size, smallest, rng)
@@ -101,10 +81,10 @@ def _sort(
     best, targets = overlap.max(1), faces[overlap.argmax(1)]
     unlabelled = maybe[iou(maybe[:, None], faces).max(1) < 0.3]
     doubtful = iou(boxes[:, None], unlabelled).max(1, initial=0) >= 0.25
-    kind = np.select([best >= 0.55, best >= 0.3], [FACE, PART], BACKGROUND)
+    kind = np.select([best >= 0.55, best >= 0.3], [FACE, PART], NO_FACE)
     findable = targets[:, 2:].max(1) >= 0.6 * smallest
-    keep = np.where(kind == BACKGROUND, ~doubtful, findable)
-    weight = np.where(kind == BACKGROUND, weight, 1)
+    keep = np.where(kind == NO_FACE, ~doubtful, findable)
+    weight = np.where(kind == NO_FACE, weight, 1)
     return Windows(np.full(keep.sum(), image), boxes[keep], kind[keep], targets[keep], weight[keep])
 
 

@@ -13,9 +13,9 @@ from torch.nn import functional
 from baseline.detection.mtcnn import SIDES, normalise
 from baseline.imaging.frames import Frames
 from baseline.samples import HEIGHT, PEOPLE, PICTURES, WIDTH, portraits
-from baseline.training.augment import Dice, degrade, draw, restore
-from baseline.training.mining import BACKGROUND, FACE, PART, Windows
-from baseline.training.recipe import Recipe
+from baseline.training.looks import Dice, degrade, restore
+from baseline.training.mtcnn.examples import draw
+from baseline.training.mtcnn.mining import FACE, NO_FACE, PART, Windows
 
 BATCH, LEARNING_RATE, AVERAGED_STEPS, GEOMETRY_WEIGHT = 96, 1e-3, 200, 2.5
 RESTORED = 0.15  # the share of crops that look as from a good camera, so that clean images are not forgotten
@@ -51,12 +51,12 @@ class PRelu(torch.autograd.Function):
         return passed.movedim(-1, 1), below.mul_(gradient).flatten(0, -2).sum(0)
 
 
-class Trainer:
+class Student:
     """`averaged` follows the trained weights smoothly. It is what mines."""
 
-    def __init__(self, name: str, stock: nn.Module, recipe: Recipe, device: torch.device) -> None:
+    def __init__(self, name: str, stock: nn.Module, rounds: int, steps: int, device: torch.device) -> None:
         self.side, self.stock, self.device = SIDES[name], stock, device
-        self.rounds, self.steps = recipe.rounds, recipe.steps * (1 if name == "onet" else 3)
+        self.rounds, self.steps = rounds, steps * (1 if name == "onet" else 3)
         self.network, self.averaged = deepcopy(stock), deepcopy(stock)
         for layer in self.network.children():
             if isinstance(layer, nn.PReLU) and device.type == "cpu":
@@ -89,13 +89,6 @@ class Trainer:
             ours.lerp_(stock, STOCK_SHARE)
         return network
 
-    def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name).state_dict() for name in ("network", "averaged", "optimizer")}
-
-    def resume(self, state: dict[str, Any]) -> None:
-        for name, values in state.items():
-            getattr(self, name).load_state_dict(values)
-
     def _loss(self, lesson: Lesson) -> Tensor:
         classes, geometry = _answers(self.network, lesson.inputs)
         mistakes = -(torch.stack([1 - lesson.face, lesson.face], 1) * (classes + 1e-9).log()).sum(1)
@@ -114,7 +107,7 @@ class Trainer:
     @torch.no_grad()
     def _prepare(self, frames: Frames, windows: Windows, count: int, dice: Dice, rng: np.random.Generator) -> Lesson:
         crops, kind, offsets = draw(frames, windows, count, self.side, rng)
-        clear, on_face = restore(crops, dice), kind != BACKGROUND
+        clear, on_face = restore(crops, dice), kind != NO_FACE
         inputs = torch.where(dice.chance(RESTORED, count), clear, degrade(crops, dice))
         classes, geometry = _answers(self.stock, clear)
         geometry[:, :4] = torch.where(classes[:, 1:] > TRUSTED, geometry[:, :4], offsets)

@@ -1,0 +1,47 @@
+"""`baseline finetune`, from the data folder to the model file."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from baseline.core.errors import BaselineError
+from baseline.core.files import check_outputs
+from baseline.formats.protocol import ImageSet, Protocol
+from baseline.stages.experiment import Data
+from baseline.stages.system import System
+from baseline.store.forgotten import Forgotten
+from baseline.store.ledger import note_output
+from baseline.training.catalog import detector_trainer
+from baseline.training.loop import Stock, Tuning, tune
+
+log = logging.getLogger(__name__)
+
+
+def finetune(
+    data: Data, output: str | Path, system: System | None = None, *, which: str | None = None, **settings: Any
+) -> Tuning:
+    """Trains on the labelled set `which`, by default the training set. The settings are `seed`, `rounds`, `steps`."""
+    system, protocol, output = system or System(), Protocol(data), Path(output)
+    system.check_edition(protocol.edition)
+    images, plot = _labelled_set(protocol, which, system.work), output.with_name(f"{output.name}-FROC.pdf")
+    check_outputs([output, plot], protocol.tables().values())
+    finder = system.detector
+    stock = Stock(detector_trainer(finder.detector), system.config.detector.name, finder.settings)
+    folder = system.work / "finetuning"
+    tuning = tune(stock, images, system.config, system.device, folder, output, plot, force=system.force, **settings)
+    note_output(system.work, output, "tuned model", data=str(protocol.directory.resolve()), set=images.name)
+    return tuning
+
+
+def _labelled_set(protocol: Protocol, which: str | None, work: Path) -> ImageSet:
+    if which is None and protocol.rules.has_gallery:
+        raise BaselineError("the 2024 edition has no training set; name a set with labelled boxes, with -y")
+    images = protocol.load(which or "training")
+    if forgotten := Forgotten.of(work):  # whole frames, or the faces would be mined as background
+        images = forgotten.without_faces(images)
+        images = images.only(np.array([not forgotten.cover(path) for path in images.paths]))
+    if images.name == "validation":
+        log.warning("A model tuned on the validation set must not be rated on it")
+    return images

@@ -1,0 +1,1 @@
+"""Adapting the three networks of MTCNN to a camera."""
