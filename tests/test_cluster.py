@@ -13,8 +13,8 @@ import torch
 from PIL import Image
 
 import baseline
+from baseline import Pipeline
 from baseline.cli.scripts_2018 import baseline_detector
-from baseline.stages.system import System
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -89,9 +89,9 @@ def decoders(client):
     """Gives workers another decoder's name, as a GPU would."""
 
     def rename(name):
-        import baseline.stages.system
+        import baseline.stages.engine
 
-        baseline.stages.system.choose_decoder = lambda device, exact: name
+        baseline.stages.engine.choose_decoder = lambda device, exact: name
 
     yield lambda count: client.run(rename, "other", workers=list(client.nthreads())[:count])
     client.run(rename, "libjpeg")
@@ -165,7 +165,7 @@ def test_python_takes_a_client_and_model_objects(client, data):
     def detector(picture):
         return [[10, 20, 30, os.getpid() % 10_000 + 1]], [0.5]
 
-    with System(detector=baseline.Detector(detector, version="1"), client=client) as system:
+    with Pipeline(detector=baseline.Detector(detector, version="1"), client=client) as system:
         outcome = baseline.detect("data", system)
     heights = set(baseline.read_scores(outcome.files["detections"]).rows.boxes[:, 3])
     assert heights and heights <= {pid % 10_000 + 1 for pid in client.run(os.getpid).values()}
@@ -173,9 +173,11 @@ def test_python_takes_a_client_and_model_objects(client, data):
 
 def test_the_store_has_the_settings_of_the_workers(client, decoders, data):
     decoders(2)
-    with System(client=client) as system:
+    before = set(Path("work/detections").iterdir())
+    with Pipeline(client=client) as system:
         outcome = baseline.detect("data", system, limit=1)
-        assert len(list(system.detections.folder.glob("*.h5"))) == 1
+    [store] = set(Path("work/detections").iterdir()) - before
+    assert len(list(store.glob("*.h5"))) == 1
     assert (
         json.loads(outcome.files["detections"].with_name("provenance.json").read_text())["experiment"]["decoder"]
         == "other"
@@ -252,9 +254,9 @@ def test_each_gpu_gets_a_worker_of_its_own(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
-    system = System(extractor="lbphs", gpus=[0, 2])
+    system = Pipeline(extractor="lbphs", gpus=[0, 2])
     assert system.device.type == "cpu"
-    assert [own["CUDA_VISIBLE_DEVICES"] for own in system.workers.cluster.own] == ["4", "7"]
+    assert system.executor.cluster.devices == {0: "cuda:0", 1: "cuda:2"}
 
 
 def test_one_device_or_no_work_needs_no_dask(data):

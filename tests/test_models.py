@@ -108,16 +108,16 @@ def test_onnx_with_channels_last_and_another_size():
         embed(crops(1), extractor="net.onnx", preset="arcface")
     extractor = Extractor(baseline.OnnxModel("net.onnx"), BoxCrop(64), Pixels("RGB"))
     assert np.array_equal(embed(crops(3, 64), extractor=extractor), crops(3, 64)[:, ::8, ::8].reshape(3, -1))
-    assert Pipeline(extractor=extractor).features.folder == Pipeline(extractor=extractor).features.folder
+    assert Pipeline(extractor=extractor).stores()[1].folder == Pipeline(extractor=extractor).stores()[1].folder
 
 
 def test_weights_beside_an_onnx_file_count():
     onnx = pytest.importorskip("onnx")
     export(small_network(), "whole.onnx", (1, 3, 112, 112))
     onnx.save(onnx.load("whole.onnx"), "net.onnx", save_as_external_data=True, location="net.data")
-    before = Pipeline(extractor="net.onnx", preset="sface").features.folder
+    before = Pipeline(extractor="net.onnx", preset="sface").stores()[1].folder
     (np.fromfile("net.data", np.float32) * 2).tofile("net.data")
-    assert Pipeline(extractor="net.onnx", preset="sface").features.folder != before
+    assert Pipeline(extractor="net.onnx", preset="sface").stores()[1].folder != before
 
 
 def test_pixels_are_not_scaled_twice():

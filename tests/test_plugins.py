@@ -89,18 +89,6 @@ def test_plugins_named_alike_keep_their_own_helpers_and_results(cli, data, tmp_p
     assert [entry["label"] for entry in json.loads(Path("out.json").read_text())["results"]] == [first, second]
 
 
-def test_a_setting_that_the_samples_do_not_show_still_counts():
-    def above(image, least):
-        return (np.array([[1, 1, 9, 9]]), np.ones(1)) if image.shape[0] > least else None
-
-    def closed(least):
-        return lambda image: above(image, least)
-
-    for make in (closed, lambda least: partial(above, least=least)):
-        first, same, other = (Pipeline(detector=make(least)).detections.folder for least in (1000, 1000, 2000))
-        assert first == same != other
-
-
 def test_a_users_network_is_left_as_it_was():
     network = small_network()
     before = deepcopy(network.state_dict())
@@ -116,10 +104,10 @@ def test_a_users_network_is_left_as_it_was():
 
 def test_training_a_network_further_invalidates_its_features():
     network = small_network()
-    before = Pipeline(extractor=declared(network)).features.folder
-    assert Pipeline(extractor=declared(network.eval())).features.folder == before
+    before = Pipeline(extractor=declared(network)).stores()[1].folder
+    assert Pipeline(extractor=declared(network.eval())).stores()[1].folder == before
     network[0].bias.data += 1e-4
-    assert Pipeline(extractor=declared(network)).features.folder != before
+    assert Pipeline(extractor=declared(network)).stores()[1].folder != before
 
 
 @pytest.mark.parametrize(

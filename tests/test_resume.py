@@ -15,7 +15,7 @@ from baseline.cli import main
 
 # Children are forked from a process that has done the imports, so that a kill lands in the work and not in start-up.
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["baseline.cli", "baseline.stages.run", "sklearn.discriminant_analysis", "test_resume"])
+CONTEXT.set_forkserver_preload(["baseline.cli", "baseline.api.stages", "sklearn.discriminant_analysis", "test_resume"])
 OUTPUTS = ("validation-scores.txt", "validation-detections.txt")
 
 

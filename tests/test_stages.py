@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ import baseline
 from baseline.cli import scripts_2018
 from baseline.formats.scores import NO_SUBJECT
 from baseline.stages import shards
-from baseline.stages.experiment import Experiment
+from baseline.stages.engine import Engine
+from baseline.store.folders import experiment_folder, provenance
 
 LBPHS = ("--extractor", "lbphs")
 RESULTS = Path("results/default_mtcnn_lbphs")
@@ -22,7 +24,7 @@ RESULTS = Path("results/default_mtcnn_lbphs")
 def counted(monkeypatch):
     """How many images were decoded, and how many searched for faces."""
     counts = {"decoded": [], "detected": []}
-    decode, analyse = shards.decode, shards.analyse
+    decode, analyse = shards.decode, Engine.analyse
 
     def counting_decode(files, *rest):
         counts["decoded"] += [1] * len(files)
@@ -33,7 +35,7 @@ def counted(monkeypatch):
         return analyse(system, frames, known, *rest)
 
     monkeypatch.setattr(shards, "decode", counting_decode)
-    monkeypatch.setattr(shards, "analyse", counting_analyse)
+    monkeypatch.setattr(Engine, "analyse", counting_analyse)
 
     def since_last_time():
         totals = tuple(map(len, counts.values()))
@@ -113,14 +115,14 @@ def test_batches_do_not_change_an_images_faces(finished_demo):
 
 def test_a_batch_too_large_for_the_memory_is_halved(cli, data, monkeypatch):
     cli("detect", "-d", data, "-w", "wanted.txt")
-    analyse, most = shards.analyse, 2
+    analyse, most = Engine.analyse, 2
 
     def small_card(system, frames, *rest):
         if len(frames) > most:
             raise MemoryError
         return analyse(system, frames, *rest)
 
-    monkeypatch.setattr(shards, "analyse", small_card)
+    monkeypatch.setattr(Engine, "analyse", small_card)
     cli("detect", "-d", data, "-F", "--batch-size", 8, "-w", "halved.txt")
     cli("diff", "halved.txt", "wanted.txt", "--at-least", 1)
     most = 0
@@ -164,9 +166,9 @@ def test_one_experiment_never_overwrites_another(cli, data):
 
 
 def test_experiments_that_start_together_get_their_own_folders(data):
-    experiments = [Experiment(data, baseline.Pipeline(max_faces=most), embed=False) for most in range(6)]
+    records = [provenance(baseline.Pipeline(max_faces=most).experiment) for most in range(6)]
     with ThreadPoolExecutor(6) as pool:
-        assert len(set(pool.map(Experiment.folder.func, experiments))) == 6
+        assert len(set(pool.map(partial(experiment_folder, Path("results"), ["same"]), records))) == 6
 
 
 def test_pipeline_in_five_lines(data):

@@ -1,23 +1,26 @@
 """Several systems on one set, in one plot."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+from baseline.api.pipeline import Data, Pipeline
+from baseline.api.stages import score
 from baseline.core.errors import BaselineError
-from baseline.core.files import check_outputs, digest
+from baseline.core.files import check_outputs
 from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.evaluate import evaluate, labels_for
 from baseline.evaluation.plots import check_plot_name, plot_curves
 from baseline.formats.protocol import Protocol
-from baseline.stages.experiment import Data, Outcome
-from baseline.stages.score import score
-from baseline.stages.system import System
+from baseline.stages.results import Outcome
+from baseline.store.folders import result_name
 from baseline.store.forgotten import Forgotten
 
 
 def compare(
     data: Data,
-    systems: Iterable[System],
+    systems: Iterable[Pipeline],
     labels: Sequence[str] = (),
     *,
     which: str = "validation",
@@ -43,19 +46,25 @@ def compare(
     for system in systems:
         scored = score(protocol, system, which=which, limit=limit, subjects=subjects, results=results)
         if scored.files["scores"] in files:
-            raise BaselineError(f"{system.found_extractor.name} is given twice with the same settings")
+            raise BaselineError(f"{system.extractor.name} is given twice with the same settings")
         images = Forgotten.of(system.work).without(images)
         files.append(scored.files["scores"])
-        names.append(system.found_extractor.name)
+        names.append(system.extractor.name)
         outcome.failures |= scored.failures
         outcome.missing_subjects = sorted({*outcome.missing_subjects, *scored.missing_subjects})
     if not files:
         raise BaselineError("there is nothing to compare")
     labels = labels_for(files, labels or (names if len(set(names)) == len(names) else ()))
     curves = evaluate("recognition", images, files, labels, rank=rank, resamples=RESAMPLES, work=None)
-    name = f"{images.name}-comparison-{digest([str(file.resolve()) for file in files], rank)[:6]}.pdf"
+    name = result_name(images.name, "comparison", details=[[str(file.resolve()) for file in files], rank]) + ".pdf"
     outcome.curves = dict(zip(labels, curves, strict=True))
     outcome.files = {f"scores of {label}": file for label, file in zip(labels, files, strict=True)}
     outcome.files["plot"] = Path(plot or Path(results) / name)
     plot_curves(curves, outcome.files["plot"])
     return outcome
+
+
+def options_of(entry: str) -> dict[str, Any]:
+    """The pipeline's options for one extractor, written as NAME[,weights=FILE][,preset=NAME]."""
+    name, *settings = re.split(r",(?=weights=|preset=)", entry)
+    return {"extractor": name} | dict(setting.split("=", 1) for setting in settings)

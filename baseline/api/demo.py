@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import simplejpeg
 
+from baseline.api.pipeline import Pipeline
+from baseline.api.stages import run, score
 from baseline.core.errors import BaselineError
 from baseline.core.faces import UNKNOWN
 from baseline.core.files import write_rows, writing
@@ -13,10 +15,7 @@ from baseline.formats.protocol import LABELLED
 from baseline.formats.scores import read_scores
 from baseline.imaging.drawing import GREEN, draw_faces
 from baseline.samples import compose, portraits
-from baseline.stages.experiment import Outcome
-from baseline.stages.run import run
-from baseline.stages.score import score
-from baseline.stages.system import System
+from baseline.stages.results import Outcome
 from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import note_output
 
@@ -32,7 +31,7 @@ def demo(folder: Path) -> Outcome:
     log.info("The demo uses the lbphs extractor, which needs no download. On your own data the default is se-vgg2.")
     data = folder / "data"
     lay_out(data)
-    system = System(extractor="lbphs", work=folder / "work")
+    system = Pipeline(extractor="lbphs", work=folder / "work")
     outcome = run(data, system, results=folder / "results")
     submission = score(data, system, which="test", results=folder / "results").files["scores"]
     outcome.files = {"test submission": submission} | outcome.files

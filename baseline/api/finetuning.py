@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from baseline.api.pipeline import Data, Pipeline
 from baseline.core.errors import BaselineError
 from baseline.core.files import check_outputs
 from baseline.formats.protocol import ImageSet, Protocol
-from baseline.stages.experiment import Data
-from baseline.stages.system import System
 from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import note_output
 from baseline.training.catalog import detector_trainer
@@ -20,15 +19,15 @@ log = logging.getLogger(__name__)
 
 
 def finetune(
-    data: Data, output: str | Path, system: System | None = None, *, which: str | None = None, **settings: Any
+    data: Data, output: str | Path, system: Pipeline | None = None, *, which: str | None = None, **settings: Any
 ) -> Tuning:
     """Trains on the labelled set `which`, by default the training set. The settings are `seed`, `rounds`, `steps`."""
-    system, protocol, output = system or System(), Protocol(data), Path(output)
-    system.check_edition(protocol.edition)
+    system, protocol, output = system or Pipeline(), Protocol(data), Path(output)
+    system.experiment.check_edition(protocol.edition)
     images, plot = _labelled_set(protocol, which, system.work), output.with_name(f"{output.name}-FROC.pdf")
     check_outputs([output, plot], protocol.tables().values())
     finder = system.detector
-    stock = Stock(detector_trainer(finder.detector), system.config.detector.name, finder.settings)
+    stock = Stock(detector_trainer(finder.declared), system.config.detector.name, finder.settings)
     folder = system.work / "finetuning"
     tuning = tune(stock, images, system.config, system.device, folder, output, plot, force=system.force, **settings)
     note_output(system.work, output, "tuned model", data=str(protocol.directory.resolve()), set=images.name)

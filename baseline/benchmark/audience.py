@@ -17,13 +17,13 @@ import numpy as np
 from facenet_pytorch import MTCNN
 
 from baseline import Protocol, read_image
+from baseline.api.pipeline import Pipeline
 from baseline.challenges.audience.estimates import read_estimates
 from baseline.challenges.audience.models import SETTINGS, load_models
 from baseline.challenges.audience.watch import Audience
 from baseline.challenges.video.reader import open_video
 from baseline.core.opencv import cv2
 from baseline.samples import compose
-from baseline.stages.system import System
 
 WIDTH, HEIGHT, RATE, LANES = 1920, 1080, 30, 4
 CROSSING, AWAY, EVERY = 2 * RATE, 3 * RATE // 2, RATE // 2  # frames
@@ -77,7 +77,7 @@ def compare(video: Path) -> None:
     spent: dict[str, list[np.ndarray]] = {name: [] for name in ("ours", *peers)}
     with open_video(video) as opened:
         settings: dict[str, Any] = SETTINGS | {"device": "cpu"}
-        audience = Audience(load_models(System(**settings), start_score=0.9), opened.rate)
+        audience = Audience(load_models(Pipeline(**settings), start_score=0.9), opened.rate)
         start = clocks()
         for number, pixels in enumerate(opened.frames()):
             audience(number, pixels)

@@ -105,7 +105,7 @@ def make_features(folder: Path, store: Store, probes: int, subjects: int = 1000,
                     np.ones(per_image, np.float32),
                     np.zeros((per_image, 5, 2), np.float32),
                 )
-                parts.append(Faces(*blank, boxes, features))
+                parts.append(Faces(*blank, boxes, features, np.ones(per_image, np.float32)))
                 rows += [(name, number % subjects + 1, *boxes[0]), (name, -1, *boxes[1])]
             store.add(identities, Faces.join(parts))
         _write_protocol(folder, which, rows)

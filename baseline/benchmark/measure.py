@@ -17,6 +17,7 @@ from typing import Any
 import torch
 
 import baseline
+from baseline.api.pipeline import Pipeline
 from baseline.core.devices import choose_device
 from baseline.core.errors import BaselineError
 from baseline.detection.mtcnn import Mtcnn
@@ -24,7 +25,6 @@ from baseline.execution.lanes import in_lanes
 from baseline.formats.protocol import Protocol
 from baseline.imaging.decoder import decode, each_file
 from baseline.imaging.reader import read_bytes
-from baseline.stages.system import System
 from baseline.store.shards import Source
 
 Figures = dict[str, float]
@@ -59,7 +59,7 @@ def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | 
         device = choose_device(settings["device"])
         total = torch.cuda.get_device_properties(device).total_memory
         torch.cuda.set_per_process_memory_fraction(min(gpu_gib * 2**30 / total, 1.0), device)
-    system, images = System(**settings, force=True), Protocol(data).validation
+    system, images = Pipeline(**settings, force=True), Protocol(data).validation
     call = partial(getattr(baseline, stage), data, system, results=system.work / "results")
     call(which="test", limit=max(len(images) // 4, 1))  # enough for each lane to meet most shapes
     frames = len(images) + (len(Protocol(data).training) if stage == "run" else 0)
@@ -72,19 +72,21 @@ def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | 
     return figures
 
 
-def decoding_limit(system: System, paths: list[Path]) -> float:
+def decoding_limit(system: Pipeline, paths: list[Path]) -> float:
     """Frames per second with nothing to do but read and decode."""
 
     def work(batch: list[Path]) -> None:
         files = each_file(read_bytes, batch, system.device)
-        decode([file for file in files if isinstance(file, bytes)], system.device, system.decoder)
+        decode([file for file in files if isinstance(file, bytes)], system.device, system.engine.decoder)
 
-    batches = [paths[start : start + system.batch_size] for start in range(0, len(paths), system.batch_size)]
+    batches = [
+        paths[start : start + system.engine.batch_size] for start in range(0, len(paths), system.engine.batch_size)
+    ]
     return len(paths) / best_seconds(lambda: list(in_lanes(work, batches, system.device)), repeats=1)
 
 
 @torch.inference_mode()
-def stage_milliseconds(system: System, paths: list[Path], embed: bool) -> Figures:
+def stage_milliseconds(system: Pipeline, paths: list[Path], extracts: bool) -> Figures:
     """Per frame, with one stage at a time. A run overlaps them, so it is faster than their sum."""
     seconds: Figures = defaultdict(float)
     cascade, count = Mtcnn(system.config.detector, system.device), 0
@@ -100,12 +102,14 @@ def stage_milliseconds(system: System, paths: list[Path], embed: bool) -> Figure
     for _ in ("warm-up", "timed"):
         seconds.clear()
         count = 0
-        for start in range(0, len(paths), system.batch_size):
+        for start in range(0, len(paths), system.engine.batch_size):
             with timing("read and digest"):
-                reads = each_file(Source.read, map(Source, paths[start : start + system.batch_size]), system.device)
+                reads = each_file(
+                    Source.read, map(Source, paths[start : start + system.engine.batch_size]), system.device
+                )
             with timing("decode"):
                 frames, _ = decode(
-                    [read[0] for read in reads if isinstance(read, tuple)], system.device, system.decoder
+                    [read[0] for read in reads if isinstance(read, tuple)], system.device, system.engine.decoder
                 )
             with timing("P-Net"):
                 boxes = cascade.propose(frames)
@@ -113,7 +117,7 @@ def stage_milliseconds(system: System, paths: list[Path], embed: bool) -> Figure
                 boxes = cascade.refine(frames, boxes)
             with timing("O-Net"):
                 faces = cascade.finish(frames, boxes)
-            if embed:
+            if extracts:
                 with timing("crops and features"):
                     system.extractor(frames, faces)
             count += len(faces)
@@ -124,7 +128,7 @@ def stage_milliseconds(system: System, paths: list[Path], embed: bool) -> Figure
 
 def scoring(data: Path, settings: dict[str, Any]) -> Figures:
     start = time.perf_counter()
-    baseline.score(data, System(**settings), output=data / "scores.txt")
+    baseline.score(data, Pipeline(**settings), output=data / "scores.txt")
     return {"seconds": time.perf_counter() - start}
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 import baseline
+from baseline.api.pipeline import Pipeline
 from baseline.benchmark.measure import Figures
 from baseline.core.boxes import iou, same_image_pairs
 from baseline.core.faces import Faces
 from baseline.evaluation.reproduction import diff
 from baseline.formats.protocol import Protocol
 from baseline.imaging.frames import Frames
-from baseline.stages.system import System
 
 KEPT = "share of boxes scored 0.9 or more that are kept at IoU 0.7"
 RATE = "change of the detection rate at one false alarm per image"
@@ -22,10 +22,10 @@ ALLOWED = {KEPT: (1, 1), RATE: (-0.01, 0.01), COSINE: (0.999, 1.001), ROWS: (0.9
 
 
 def parity(data: Path, settings: dict[str, Any]) -> Figures:
-    fast, exact = System(**settings), System(**settings, exact=True)
+    fast, exact = Pipeline(**settings), Pipeline(**settings, exact=True)
     images = Protocol(data).validation
 
-    def detections(system: System, name: str) -> Path:
+    def detections(system: Pipeline, name: str) -> Path:
         return baseline.detect(data, system, output=system.work / f"{name}.txt").files["detections"]
 
     files = [detections(fast, "fast"), detections(exact, "exact")]
@@ -43,7 +43,7 @@ def parity(data: Path, settings: dict[str, Any]) -> Figures:
     if fast.device.type != "cpu":
         # Each in a work folder of its own, or the second would reuse the first.
         here, cpu = (
-            System("uccs-2018", device=device, work=fast.work / device.replace(":", ""))
+            Pipeline("uccs-2018", device=device, work=fast.work / device.replace(":", ""))
             for device in (str(fast.device), "cpu")
         )
         figures[ROWS] = diff(detections(here, "2018"), detections(cpu, "2018")).share

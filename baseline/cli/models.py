@@ -1,6 +1,5 @@
 """The commands that list and compare models."""
 
-import re
 from dataclasses import replace
 from importlib.metadata import EntryPoint
 from importlib.util import find_spec
@@ -16,7 +15,7 @@ from baseline.cli.stages import summarise
 from baseline.core.errors import BaselineError
 
 if TYPE_CHECKING:
-    from baseline.stages.system import System
+    from baseline.api.pipeline import Pipeline
 
 # Names that stand for a family, with the module that it needs, our extra for that, and where its weights are.
 FAMILIES = {
@@ -33,10 +32,11 @@ def list_models() -> None:
     from baseline.extraction.catalog import BUILTIN as EXTRACTORS
     from baseline.extraction.extractor import PRESETS
     from baseline.models.plugins import registered
+    from baseline.scoring.catalog import BUILTIN as SCORERS
 
-    extractors, detectors = (
-        {name: _weights(point) for name, point in registered(group, builtin).items() if name != "timm"}
-        for group, builtin in (("extractors", EXTRACTORS), ("detectors", DETECTORS))
+    extractors, detectors, scorers = (
+        {name: _weights(point, builtin) for name, point in registered(group, builtin).items() if name != "timm"}
+        for group, builtin in (("extractors", EXTRACTORS), ("detectors", DETECTORS), ("scorers", SCORERS))
     )
     configs = {}
     for name in named_configs():
@@ -55,6 +55,7 @@ def list_models() -> None:
             for name, (_, pixels) in PRESETS.items()
         },
         "Detectors (--detector)": detectors | {"FILE": "a tuned model, a score file or YuNet's ONNX file"} | plugin,
+        "Scorers (--scorer)": scorers | plugin,
         "Configs (-c)": configs,
     }
     width = max(len(name) for rows in sections.values() for name in rows)
@@ -64,13 +65,12 @@ def list_models() -> None:
     click.echo("\n\n".join(map("\n".join, blocks)))
 
 
-def _weights(point: EntryPoint) -> str:
-    from baseline.models.plugins import Builder, user_code
+def _weights(point: EntryPoint, builtin: dict[str, str]) -> str:
+    from baseline.models.plugins import Builder, find
 
     origin = f"from {point.dist.name}; " if point.dist else ""
     try:
-        with user_code("loading it"):
-            plugin = point.load()
+        plugin = find(point.name, point.group.removeprefix("baseline."), builtin).plugin
     except BaselineError as error:
         return f"{origin}{error}"
     weights = plugin.weights if isinstance(plugin, Builder) else None
@@ -121,7 +121,7 @@ def compare(extractors: tuple[str, ...], labels: tuple[str, ...], json_file: Pat
     summarise(replace(outcome, curves={}))
 
 
-def system_for(entry: str, given: dict[str, Any]) -> "System":
-    """The system for one extractor, written as NAME[,weights=FILE][,preset=NAME]."""
-    name, *settings = re.split(r",(?=weights=|preset=)", entry)
-    return take_system(given | {"extractor": name} | dict(setting.split("=", 1) for setting in settings))
+def system_for(entry: str, given: dict[str, Any]) -> "Pipeline":
+    from baseline.api.compare import options_of
+
+    return take_system(given | options_of(entry))

@@ -13,7 +13,7 @@ from baseline.cli.app import Many
 from baseline.core.errors import BaselineError
 
 if TYPE_CHECKING:
-    from baseline.stages.system import System
+    from baseline.api.pipeline import Pipeline
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path)
@@ -58,6 +58,7 @@ extraction = together(
     click.option("--preset", help="The input format of a model that declares none, such as arcface."),
 )
 enrolment = together(
+    click.option("--scorer", help="cosine or a plug-in."),
     click.option("--template", metavar="FILE.py:NAME", help="Your own function from features to a template."),
     click.option("--unknown-templates/--no-unknown-templates", default=None, help="Use the -1 and -2 templates."),
 )
@@ -86,33 +87,40 @@ overlap = click.option(
 rank = click.option("-R", "--rank", type=COUNT, default=1, help="A face counts if its subject is within this rank.")
 
 
-def take_system(options: dict[str, Any]) -> "System":
-    """Builds the system from the options that belong to it, and removes those from `options`."""
-    system_class = _import_system()
+def take_system(options: dict[str, Any]) -> "Pipeline":
+    """Builds the pipeline from the options that belong to it, and removes those from `options`."""
+    pipeline_class = _import_pipeline()
+    from baseline.core.experiment import KEYS
+
     spreads = "parallel" in options  # the command has the `computing` options
     if not spreads and len(options.get("gpus", ())) > 1:
         raise BaselineError("this command works on one device; give -g one GPU")
-    names = inspect.signature(system_class).parameters
+    names = [*inspect.signature(pipeline_class).parameters, *KEYS]
     settings = {name: options.pop(name) for name in names if name in options}
-    system = system_class(**settings, use_queue=spreads or not settings.get("device"))
-    if system.workers:
-        if not spreads:
-            raise BaselineError("this command works on one device, not on the config's [cluster]; give -g or --device")
+    pipeline = pipeline_class(**settings)
+    if pipeline.executor is pipeline.executor.local:
+        return pipeline
+    if spreads:
         context = click.get_current_context()
-        # One cluster serves all the systems of a command.
-        system.workers.cluster = context.meta.setdefault("baseline.cluster", system.workers.cluster)
-        context.call_on_close(system.workers.close)
-    return system
+        pipeline.executor = context.meta.setdefault("baseline.executor", pipeline.executor)  # one cluster per command
+        context.call_on_close(pipeline.close)
+    elif settings.get("device"):
+        from baseline.execution.choice import choose_executor
+
+        pipeline.executor = choose_executor(pipeline.work, device=settings["device"])
+    else:
+        raise BaselineError("this command works on one device, not on the config's [cluster]; give -g or --device")
+    return pipeline
 
 
-def _import_system() -> type["System"]:
+def _import_pipeline() -> type["Pipeline"]:
     """torch brings many objects that last, which the collector would walk again and again."""
     gc.disable()
     try:
-        from baseline.stages.system import System
+        from baseline.api.pipeline import Pipeline
     finally:
         # Into the oldest generation. Left frozen, they would keep a plug-in's files from being closed at exit.
         gc.freeze()
         gc.unfreeze()
         gc.enable()
-    return System
+    return Pipeline

@@ -28,7 +28,7 @@ def forget(dry_run: bool, yes: bool, **given: Any) -> None:
     record = f"{plan.work}: keep these faces, in {len(plan.forgotten.pending)} images, out of later runs"
     changes = [record] * bool(plan.forgotten.pending) + [step.text for step in plan.steps]
     _show("To be changed", changes or ["nothing; these faces are already forgotten"])
-    known = (note for note in plan.stale if note.get("recipe"))
+    known = (note for note in plan.stale if note.get("experiment"))
     again = ("the templates of each system" if note["kind"] == "templates" else note["path"] for note in known)
     _show("To be made again, where the system can be set up", dict.fromkeys(again))
     _show("Left as they are, for you to deal with", plan.yours)

@@ -12,7 +12,7 @@ from baseline.cli.options import PATH, take_system, together
 from baseline.core.errors import BaselineError, some
 
 if TYPE_CHECKING:
-    from baseline.stages.experiment import Outcome
+    from baseline.stages.results import Outcome
 
 common = together(options.data, options.config(), options.detection)
 recognition = together(

@@ -50,15 +50,15 @@ def track(
     from baseline.challenges.tracking.sets import is_json
     from baseline.challenges.tracking.track import track
     from baseline.challenges.video.tracker import TrackerSettings
-    from baseline.core.files import digest
+    from baseline.store.folders import result_name
 
     if detections and given["detector"]:
         raise BaselineError("give either --detections or --detector")
     settings = TrackerSettings(**{name: given[name] for name in TrackerSettings.__dataclass_fields__})
     finder = take_system(dict(given)).detector if given["detector"] else None
     inputs = [str(path and path.resolve()) for path in (data, frames, detections)]
-    experiment = digest(inputs, given, *([finder.settings] if finder else []))[:6]
-    folder = results / f"tracking-{data.resolve().stem}-{settings.name}-{experiment}"
+    details = [inputs, given, finder and finder.settings]
+    folder = results / result_name("tracking", data.resolve().stem, settings.name, details=details)
     output = output or folder / ("submission.json" if is_json(data) else "tracks")
     outcome = track(data, output, settings, frames, detections, finder, videos)
     declared = outcome.declaration

@@ -40,6 +40,7 @@ class SeVgg2Config(Section, frozen=True):
 class ScoringConfig(Section, frozen=True):
     max_scores: Annotated[int, Meta(ge=1)]
     unknown_templates: bool
+    scorer: str
     template: str | None = None
     similarity: str | None = None
     detection_decimals: Decimals | None = None

@@ -49,6 +49,7 @@ class Faces(Rows):
     landmarks: np.ndarray  # N x 5 x 2: eyes, nose, mouth corners, each pair from the picture's left
     framing: np.ndarray | None = None  # N x 4: the box that crops are cut from; O-Net's, for boxes from elsewhere
     features: np.ndarray | None = None  # N x D
+    lengths: np.ndarray | None = None  # N: of the features as the network gave them, which often tells their quality
 
     @classmethod
     def none(cls) -> Self:

@@ -7,17 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import torch
 from torch import nn
 
-from baseline.core.config import Config
 from baseline.core.errors import BaselineError
 from baseline.detection.detector import Detector, Finder
 from baseline.detection.mtcnn import REVISION, Mtcnn
 from baseline.detection.outside import labelled_faces, score_file_faces
 from baseline.detection.tuned import load_tuned
 from baseline.models.identity import weights_digest
-from baseline.models.plugins import Builder, Found, Request, find, user_code
+from baseline.models.plugins import Builder, Request, find
 
 BUILTIN = {
     "mtcnn": "baseline.detection.catalog:mtcnn",
@@ -28,20 +26,13 @@ BUILTIN = {
 }
 
 
-def find_detector(wanted: Any) -> Found:
-    return find(wanted, "detectors", BUILTIN)
-
-
-def load_detector(found: Found, config: Config, device: torch.device, own_thresholds: bool = False) -> Finder:
-    model = found.plugin
-    if model is mtcnn and found.argument:
+def load_detector(wanted: Any, request: Request) -> Finder:
+    found = find(wanted, "detectors", BUILTIN)
+    if found.plugin is mtcnn and found.argument:
         raise BaselineError("mtcnn takes nothing after the colon; name a tuned model as --detector FILE")
-    with user_code(f"building the detector {found.name}"):
-        if isinstance(model, Builder):
-            weights = model.weights.locate(found.argument or None) if model.weights else None
-            model = model.build(Request(config, device, found.argument, weights, own_thresholds))
-        elif isinstance(model, type):
-            model = model()
+    if isinstance(found.plugin, Builder) and found.plugin.weights:
+        request = replace(request, weights=found.plugin.weights.locate(found.argument or None))
+    model = found.build(request, "detector")
     if not isinstance(model, Detector):
         if not callable(model):
             raise BaselineError(f"{found.name} is not a baseline.Detector or a function")
@@ -50,8 +41,8 @@ def load_detector(found: Found, config: Config, device: torch.device, own_thresh
     if isinstance(model.model, nn.Module):
         model = replace(model, model=deepcopy(model.model).eval())
     if isinstance(model.batched, nn.Module):
-        model = replace(model, batched=deepcopy(model.batched).to(device).eval())
-    return Finder(replace(model, name=found.name), config.detector, device, found.source)
+        model = replace(model, batched=deepcopy(model.batched).to(request.device).eval())
+    return Finder(replace(model, name=found.name), request.config.detector, request.device, found.origin)
 
 
 def cascade_detector(cascade: Mtcnn) -> Detector:
@@ -60,7 +51,9 @@ def cascade_detector(cascade: Mtcnn) -> Detector:
     version = (
         f"mtcnn {REVISION} {weights} thresholds={config.thresholds} factor={config.factor} min_face={config.min_face}"
     )
-    return Detector(batched=cascade, thread_safe=True, version=version + " joint" * cascade.joint, mtcnn_framing=True)
+    if cascade.joint:
+        version += " joint"
+    return Detector(batched=cascade, thread_safe=True, version=version, mtcnn_framing=True)
 
 
 def _from_file(request: Request) -> Detector:

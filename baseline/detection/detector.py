@@ -11,13 +11,12 @@ import torch
 from baseline.core.config import DetectorConfig
 from baseline.core.errors import BaselineError
 from baseline.core.faces import Faces
-from baseline.core.files import digest
 from baseline.detection.mtcnn import Mtcnn
 from baseline.detection.outside import as_given, complete
 from baseline.formats.protocol import ImageSet
 from baseline.imaging.frames import Frames
-from baseline.models.identity import fingerprint
-from baseline.models.plugins import one_thread, user_code
+from baseline.models.calling import one_thread, user_code
+from baseline.models.identity import Origin, identify
 from baseline.samples import compose, portraits
 
 
@@ -33,7 +32,7 @@ class Detector:
     listed: Callable[[ImageSet], list[Faces] | None] | None = None
     name: str | None = None
     thread_safe: bool = False  # several images may be in the model at once
-    version: str | None = None  # must change when the output does; if None, code and output are digested
+    version: str | None = None  # must change when the output does; without one, see models/identity.py
     # Whether the boxes frame a face as MTCNN's do. If not, crops are cut from O-Net's box instead.
     mtcnn_framing: bool = False
 
@@ -41,34 +40,37 @@ class Detector:
 class Finder:
     """Calling it gives the faces of a batch of frames, best first in each. `settings` holds all they depend on."""
 
-    def __init__(self, detector: Detector, config: DetectorConfig, device: torch.device, source: str = "") -> None:
-        self.detector, self.config, self.device = detector, config, device
-        self.name = detector.name or "detector"
-        version = f"{detector.version} {source}".strip()
-        if detector.version is None and (detector.batched or detector.model):
-            held = fingerprint(detector.batched or detector.model)
+    def __init__(self, declared: Detector, config: DetectorConfig, device: torch.device, origin: Origin) -> None:
+        self.declared, self.config, self.device, self.origin = declared, config, device, origin
+        self.name, self.detector = declared.name or "detector", declared
+        model, outputs = declared.batched or declared.model, []
+        if model and not declared.version:
             scene, _ = compose(list(portraits()[:3, 0]), (640, 400), (1.2, 1.8), np.random.default_rng(0))
-            with one_thread():
-                version = digest(source, held, *self.boxes(Frames.of([scene], device)).columns().values())
-        self.settings = {"model": version, "mtcnn_framing": detector.mtcnn_framing, "max_faces": config.max_faces}
+            with one_thread(), origin.watching():
+                outputs = list(self.boxes(Frames.of([scene], device)).columns().values())
+        self.settings = {
+            "model": identify(model, declared.version, origin, *outputs),
+            "mtcnn_framing": declared.mtcnn_framing,
+            "max_faces": config.max_faces,
+        }
 
     def __call__(self, frames: Frames, given: Faces | None = None) -> Faces:
         """`given` faces, from a table, stand in for the detector's."""
         faces = self.boxes(frames) if given is None else given
-        if given is None and self.detector.mtcnn_framing and np.isfinite(faces.landmarks).all():
+        if given is None and self.declared.mtcnn_framing and np.isfinite(faces.landmarks).all():
             return replace(faces, framing=faces.boxes)
         return complete(self._onet, frames, faces)
 
     def boxes(self, frames: Frames) -> Faces:
         """The detector's own output, with NaN for any landmarks that it lacks."""
-        with user_code(f"the detector {self.name}", self.detector.thread_safe), torch.inference_mode():
-            if self.detector.batched:
-                faces = self.detector.batched(frames)
+        with user_code(f"the detector {self.name}", self.declared.thread_safe), torch.inference_mode():
+            if self.declared.batched:
+                faces = self.declared.batched(frames)
                 if not isinstance(faces, Faces):
                     raise BaselineError(f"{self.name} is batched, so it must give baseline.Faces")
-            elif self.detector.model:
+            elif self.declared.model:
                 pictures = (frames.image(number).contiguous().cpu().numpy() for number in range(len(frames)))
-                faces = Faces.join([self._checked(self.detector.model(picture)) for picture in pictures])
+                faces = Faces.join([self._checked(self.declared.model(picture)) for picture in pictures])
             else:
                 raise BaselineError(f"the detector {self.name} has no model")
         if not (np.isfinite(faces.boxes).all() and np.isfinite(faces.scores).all() and (faces.boxes[:, 2:] > 0).all()):

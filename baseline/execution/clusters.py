@@ -6,13 +6,10 @@ import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from baseline.core.config import ClusterConfig
-from baseline.core.devices import choose_device
 from baseline.core.errors import BaselineError, require
 
 log = logging.getLogger(__name__)
@@ -27,7 +24,7 @@ OUR_CLUSTERS = {
 
 
 class Cluster:
-    """Starts when its client is first used. `device` is what each worker asks for."""
+    """Starts when its client is first used. `device` is what a worker asks for, unless `devices` has its name."""
 
     patience: float = 600  # seconds without any worker
     advice = ""  # for when none comes
@@ -36,6 +33,7 @@ class Cluster:
 
     def __init__(self, device: str | int | None) -> None:
         self.device, self._stack = device, ExitStack()
+        self.devices: dict[int, str] = {}
 
     @cached_property
     def client(self) -> Any:
@@ -95,8 +93,10 @@ class Local(Cluster):
     def __init__(self, count: int, gpus: Sequence[int] = (), cores: int | None = None) -> None:
         super().__init__("cuda" if gpus else "cpu")
         self.environment = worker_environment(cores or max(torch.get_num_threads() // count, 1))
-        self.own = [{"CUDA_VISIBLE_DEVICES": _visible(gpu)} for gpu in gpus] or [{}] * count
-        self.identity, self.is_this_cpu = [socket.gethostname(), self.own], not gpus
+        # By name, since Dask sets a worker's environment only after the user's script may have started CUDA in it.
+        self.devices = dict(enumerate([f"cuda:{gpu}" for gpu in gpus] or ["cpu"] * count))
+        self.identity = [socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES"), self.devices]
+        self.is_this_cpu = not gpus
 
     def _connect(self) -> Any:
         from distributed import Nanny, Scheduler, SpecCluster
@@ -107,11 +107,8 @@ class Local(Cluster):
         security = temporary_security()  # the machine's other users can reach loopback too
         shared = {"host": LOOPBACK, "protocol": "tls", "security": security} | NO_DASHBOARD
         # Dask would pause a worker for its memory, which it cannot free.
-        worker = shared | options | {"nthreads": 1, "memory_limit": 0}
-        workers = {
-            number: {"cls": Nanny, "options": worker | {"env": self.environment | own}}
-            for number, own in enumerate(self.own)
-        }
+        worker = shared | options | {"nthreads": 1, "memory_limit": 0, "env": self.environment}
+        workers = {name: {"cls": Nanny, "options": worker} for name in self.devices}
         log.info("Starting %d workers", len(workers))
         scheduler = {"cls": Scheduler, "options": shared | {"port": 0}}
         try:
@@ -132,41 +129,3 @@ def worker_environment(cores: int) -> dict[str, str]:
 def temporary_security() -> Any:
     require("cryptography", "cluster")
     return require("distributed", "cluster").Security.temporary()
-
-
-def choose_cluster(
-    device: Any, gpus: Sequence[int], parallel: int | None, client: Any, queue: ClusterConfig | None, work: Path
-) -> tuple[torch.device, Cluster | None]:
-    """This process's device, and the cluster if there is more than one. With a cluster, no GPU is touched here."""
-    cpu = torch.device("cpu")
-    device = str(device) if isinstance(device, torch.device) else device
-    if client is not None and (gpus or parallel):
-        raise BaselineError("a running cluster has its own workers; leave -g and -P out")
-    if gpus:
-        if device not in (None, "cuda"):
-            raise BaselineError("give either -g or --device")
-        if parallel:
-            log.info("There is one worker for each GPU, so -P is not used")
-        first, *others = map(choose_device, gpus)
-        return (cpu, Local(len(gpus), gpus)) if others else (first, None)
-    if parallel:
-        from joblib import cpu_count
-
-        if device not in (None, "cpu"):
-            raise BaselineError("-P starts CPU workers; name GPUs with -g")
-        if parallel > (cores := cpu_count()):
-            log.info("There are only %d cores, so that is the number of workers", cores)
-        return cpu, Local(count) if (count := min(parallel, cores)) > 1 else None
-    if client is not None:
-        return cpu, Joined(client, device)
-    if queue is not None:
-        from baseline.execution.queues import JobQueue
-
-        return cpu, JobQueue(queue, device or queue.device, work)
-    return choose_device(device), None
-
-
-def _visible(gpu: int) -> str:
-    """Our GPU's name for CUDA, since a job may already be limited to some of the machine's."""
-    allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return allowed.split(",")[gpu].strip() if allowed else str(gpu)

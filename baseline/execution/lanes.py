@@ -1,4 +1,4 @@
-"""Running shards on one device. Several are in flight, so that one's decoding overlaps another's compute."""
+"""Running tasks on one device. Several are in flight, so that one's reading overlaps another's compute."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait

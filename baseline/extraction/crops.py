@@ -13,6 +13,8 @@ from baseline.core.landmarks import TEMPLATE, fit_similarity, roll
 from baseline.imaging.frames import Frames
 from baseline.imaging.sampling import fixed_point, resize_8bit, taps, warp
 
+REVISION = 1  # part of the stored settings: raise it with any change to the pixels that a crop gives
+
 
 class Crop(Protocol):
     """Its `repr`, if it has one of its own, must show its settings, since it is stored with the features."""
@@ -90,6 +92,10 @@ class UprightCrop:
         across = step[:, 0] * 224 / self.size * np.exp(1j * roll(faces.boxes, faces.landmarks))
         origin = centre - across * (1 + 1j) * (self.size - 1) / 2
         return warp(frames, faces.image, (across, across * 1j, origin), self.size, self.size)
+
+
+def is_our_crop(crop: Crop) -> bool:
+    return type(crop).__module__ == __name__
 
 
 def _enlarged(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

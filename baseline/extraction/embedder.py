@@ -13,13 +13,16 @@ from torch import Tensor, nn
 
 from baseline.core.devices import half_precision, in_chunks
 from baseline.core.errors import BaselineError
+from baseline.core.experiment import UNIDENTIFIED
 from baseline.core.faces import Faces
 from baseline.core.files import digest
-from baseline.extraction.crops import Crop
-from baseline.extraction.extractor import Extractor, Projection, unit_length
+from baseline.core.vectors import Projection, unit_length
+from baseline.extraction.crops import REVISION, Crop, is_our_crop
+from baseline.extraction.extractor import Extractor
+from baseline.extraction.onnx import OnnxModel
 from baseline.imaging.frames import Frames
-from baseline.models.identity import fingerprint
-from baseline.models.plugins import one_thread, user_code
+from baseline.models.calling import one_thread, user_code
+from baseline.models.identity import Origin, identify
 from baseline.samples import portraits
 
 log = logging.getLogger(__name__)
@@ -29,50 +32,51 @@ SAMPLE_LANDMARKS = ((28, 52), (64, 52), (46, 71), (31, 89), (61, 89))
 
 
 class Embedder:
-    """Calling it gives the features of faces in frames. `settings` holds all that they depend on."""
+    """`settings` holds all that the features depend on, and `sample_features` tells it apart on any machine."""
 
-    def __init__(self, extractor: Extractor, device: torch.device, exact: bool, chunk: int, source: str = "") -> None:
-        self.extractor, self.device, self.chunk = extractor, device, chunk
-        self.name = extractor.name or "extractor"
+    def __init__(self, declared: Extractor, device: torch.device, exact: bool, chunk: int, origin: Origin) -> None:
+        self.declared, self.device, self.chunk, self.origin = declared, device, chunk, origin
+        self.name = declared.name or "extractor"
         # Copies, so that the caller's network keeps its device and mode, and later training cannot change ours.
         self._models = {torch.float32: self._placed(torch.float32)}
         self.precision = torch.float32
-        half = half_precision(device) if extractor.half and not exact else None
-        held = extractor.version or fingerprint([self._models[torch.float32], extractor.crop])
-        with nullcontext() if extractor.version else one_thread():
+        with nullcontext() if declared.version else one_thread(), origin.watching():
             crops = self._sample_crops()
-            reference = self.embed(crops if half or not extractor.version else crops[:2])
-            if not extractor.version:
-                self._check_repeatable(crops, reference)
-        self.dimensions = reference.shape[1]
-        if half is not None:
-            self._try_precision(half, crops, reference)
+            self.sample_features = self.embed(crops)
+            if not declared.version:
+                self._check_repeatable(crops, self.sample_features)
+        self.dimensions = self.sample_features.shape[1]
+        if declared.half and not exact and (half := half_precision(device)):
+            self._try_precision(half, crops, self.sample_features)
         self.settings = {
-            # The output on the samples shows changes that the code does not, such as weights inside a library.
-            "model": f"{held} {source}".strip() if extractor.version else digest(source, held, reference),
-            "crop": _describe(extractor.crop),
-            "pixels": repr(extractor.pixels),
-            "normalize": extractor.normalize,
+            "model": self._identity(),
+            "crop": _describe(declared.crop, crops),
+            "pixels": repr(declared.pixels),
+            "normalize": declared.normalize,
             "precision": str(self.precision).removeprefix("torch."),
         }
 
-    @torch.inference_mode()
     def __call__(self, frames: Frames, faces: Faces) -> np.ndarray:
-        faces = faces if faces.framing is None else replace(faces, boxes=faces.framing)
+        return np.asarray(self.with_features(frames, faces).features)
+
+    @torch.inference_mode()
+    def with_features(self, frames: Frames, faces: Faces) -> Faces:
+        framed = faces if faces.framing is None else replace(faces, boxes=faces.framing)
         features = np.empty((len(faces), self.dimensions), np.float32)
         for start in range(0, len(faces), self.chunk):
-            batch = self.embed(self.extractor.crop(frames, faces[start : start + self.chunk]))
+            batch = self.embed(self.declared.crop(frames, framed[start : start + self.chunk]))
             if batch.shape[1] != self.dimensions:
                 raise BaselineError(f"{self.name} gave {self.dimensions} values per face, and then {batch.shape[1]}")
             features[start : start + self.chunk] = batch
-        return unit_length(features) if self.extractor.normalize else features
+        lengths = np.linalg.norm(features, axis=1)
+        return replace(faces, features=unit_length(features) if self.declared.normalize else features, lengths=lengths)
 
     @torch.inference_mode()
     def embed(self, crops: Tensor | np.ndarray) -> np.ndarray:
         """The model's own output for ready crops, RGB from 0 to 255: an N x H x W x 3 array or N x 3 x H x W tensor."""
         if isinstance(crops, np.ndarray):
             crops = torch.from_numpy(crops.astype(np.float32)).permute(0, 3, 1, 2)
-        inputs = self.extractor.pixels(crops.to(self.device, torch.float32))
+        inputs = self.declared.pixels(crops.to(self.device, torch.float32))
         for precision in dict.fromkeys([self.precision, torch.float32]):  # half precision can overflow
             features = self._run(inputs, precision)
             if np.isfinite(features).all():
@@ -81,13 +85,21 @@ class Embedder:
 
     def fit(self, features: np.ndarray, subjects: np.ndarray) -> Projection:
         """For an extractor that has a fitted step."""
-        assert self.extractor.fit is not None
+        assert self.declared.fit is not None
         with user_code(f"fitting {self.name}"):
-            return Projection(*(np.asarray(array, np.float32) for array in self.extractor.fit(features, subjects)))
+            return Projection(*(np.asarray(array, np.float32) for array in self.declared.fit(features, subjects)))
+
+    def _identity(self) -> str:
+        model, version = self._models[torch.float32], self.declared.version
+        if not version and not self.origin.is_complete and not is_our_crop(self.declared.crop):
+            return UNIDENTIFIED
+        if not version and type(model) is OnnxModel:
+            version = model.version
+        return identify(model, version, self.origin, self.sample_features)
 
     def _run(self, inputs: Tensor, precision: torch.dtype) -> np.ndarray:
         def checked(batch: Tensor) -> Tensor:
-            with user_code(f"the extractor {self.name}", self.extractor.thread_safe):
+            with user_code(f"the extractor {self.name}", self.declared.thread_safe):
                 output = self._models[precision](batch)
                 output = output[0] if isinstance(output, tuple) else output
                 if output is None or isinstance(output, dict):
@@ -106,7 +118,7 @@ class Embedder:
         return in_chunks(checked, inputs.to(precision).contiguous(), self.chunk)[0].numpy()
 
     def _placed(self, precision: torch.dtype) -> Callable[[Tensor], Any]:
-        model = self.extractor.model
+        model = self.declared.model
         with user_code(f"preparing {self.name}"):
             return deepcopy(model).to(self.device, precision).eval() if isinstance(model, nn.Module) else model
 
@@ -115,7 +127,7 @@ class Embedder:
         boxes, landmarks = (np.array([shape] * len(images), np.float32) for shape in (SAMPLE_BOX, SAMPLE_LANDMARKS))
         faces = Faces(np.arange(len(images)), boxes, np.ones(len(images), np.float32), landmarks)
         with user_code(f"the crop of {self.name}"):
-            return self.extractor.crop(Frames.of(list(images), self.device), faces)
+            return self.declared.crop(Frames.of(list(images), self.device), faces)
 
     def _check_repeatable(self, crops: Tensor, reference: np.ndarray) -> None:
         """A function can hide a network in training mode, whose dropout and batch statistics spoil the features."""
@@ -128,7 +140,7 @@ class Embedder:
     def _try_precision(self, half: torch.dtype, crops: Tensor, reference: np.ndarray) -> None:
         self._models[half] = self._placed(half)
         with torch.inference_mode():
-            features = np.nan_to_num(self._run(self.extractor.pixels(crops), half), posinf=0, neginf=0)
+            features = np.nan_to_num(self._run(self.declared.pixels(crops), half), posinf=0, neginf=0)
         cosine = (unit_length(features) * unit_length(reference)).sum(1).min()
         if cosine >= LEAST_COSINE:
             self.precision = half
@@ -137,6 +149,8 @@ class Embedder:
             del self._models[half]
 
 
-def _describe(crop: Crop) -> str:
+def _describe(crop: Crop, sample_crops: Tensor) -> str:
     """A default `repr` holds an address, which differs from run to run."""
-    return fingerprint(crop) if " at 0x" in repr(crop) else repr(crop)
+    if " at 0x" in repr(crop):
+        return digest(sample_crops.round().byte().cpu().numpy())
+    return repr(crop) if REVISION == 1 else f"{crop!r}, revision {REVISION}"

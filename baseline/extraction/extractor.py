@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from baseline.core.errors import BaselineError
+from baseline.core.vectors import Projection
 from baseline.extraction.crops import AlignedCrop, Crop
 
 
@@ -35,16 +36,6 @@ class Pixels:
         return ((rgb.flip(1) if self.channels == "BGR" else rgb) - mean).div_(std)
 
 
-class Projection(NamedTuple):
-    """An extractor's fitted step. It is plain numbers, so that it can be stored with the templates."""
-
-    mean: np.ndarray  # D
-    matrix: np.ndarray  # D x E
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return unit_length((features - self.mean) @ self.matrix)
-
-
 @dataclass(frozen=True)
 class Extractor:
     """`model` maps an N x 3 x H x W float tensor to N x D features; of a tuple, the first item counts."""
@@ -58,7 +49,7 @@ class Extractor:
     normalize: bool = True  # store features at unit length
     half: bool = False  # the network may run in half precision, if that passes a check on its weights
     thread_safe: bool = False  # several batches may be in the model at once
-    version: str | None = None  # must change when the output does; if None, code, weights and output are digested
+    version: str | None = None  # must change when the output does; without one, see models/identity.py
 
 
 PRESETS = {
@@ -79,9 +70,3 @@ def preset(name: str | None, model: str) -> tuple[Crop, Pixels]:
             f"{cause}. Give --preset {' | '.join(PRESETS)}, or wrap the model in baseline.Extractor (docs/plugins.md)"
         )
     return PRESETS[name]
-
-
-def unit_length(vectors: np.ndarray) -> np.ndarray:
-    """Zero vectors stay zero."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=float))[..., None]
-    return (vectors / np.where(lengths > 0, lengths, 1).astype(np.float32)).astype(np.float32, copy=False)

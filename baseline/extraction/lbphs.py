@@ -1,6 +1,7 @@
 """The 2017 challenge's features: histograms of local binary patterns, then PCA and LDA. They need no weights."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from baseline.core.errors import BaselineError
+from baseline.core.vectors import Projection
 from baseline.extraction.crops import AlignedCrop
-from baseline.extraction.extractor import Extractor, Pixels, Projection
+from baseline.extraction.extractor import Extractor, Pixels
 from baseline.models.plugins import Builder
 
 WIDTH, HEIGHT, BLOCK = 64, 80, 16
@@ -54,5 +56,6 @@ def fit(features: np.ndarray, subjects: np.ndarray) -> Projection:
 
 
 CROP = AlignedCrop((WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING))
-LBPHS = Extractor(histograms, CROP, Pixels("RGB"), fit=fit, normalize=False, thread_safe=True, version="lbphs 1")
-builder = Builder(lambda request: LBPHS)
+LBPHS = Extractor(histograms, CROP, Pixels("RGB"), fit=fit, normalize=False, thread_safe=True)
+# The version is added here, so that a user's changed copy of LBPHS does not inherit it.
+builder = Builder(lambda request: replace(LBPHS, version="lbphs 1"))

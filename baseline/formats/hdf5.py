@@ -13,7 +13,7 @@ import numpy as np
 from baseline.core.errors import BaselineError
 from baseline.core.files import writing
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write_hdf5(path: str | Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -31,9 +31,9 @@ def write_hdf5(path: str | Path, kind: str, settings: Mapping[str, Any], arrays:
 
 
 def read_hdf5(path: str | Path, kind: str, *names: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings and the named arrays; all arrays if none is named."""
+    """The settings, and those of the named arrays that it has; all arrays if none is named."""
     with _opened(path, kind) as file:
-        datasets = {name: file[name] for name in names or file}
+        datasets = {name: file[name] for name in names or file if name in file}
         arrays = {name: d.asstr()[()].tolist() if d.dtype == object else d[()] for name, d in datasets.items()}
         return json.loads(file.attrs["settings"]), arrays
 

@@ -1,151 +1,129 @@
-"""Digests of a user's code, settings and weights, so that what was stored with other ones is never reused."""
+"""Telling one model from another, so that stored results are reused only for the model that made them.
+
+A model is known by its source, its weights and its declared settings. A Python object may depend on anything in the
+process, so without a `version` it is UNIDENTIFIED, unless it is a network made of libraries' layers alone.
+"""
 
 import ast
 import inspect
-import logging
+import os
 import sys
-import sysconfig
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache, partial
-from importlib.machinery import PathFinder
-from importlib.util import find_spec
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from types import CodeType
+from traceback import walk_stack
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from baseline.core.files import digest
+from baseline.core.experiment import UNIDENTIFIED
+from baseline.core.files import checksum, digest
+from baseline.models.sources import is_library, is_users, syntax
 
-DEEPEST = 8  # attributes and containers followed from a model; a network's layers do not count
-
-
-def own_files(path: Path, package: str = "") -> dict[Path, str]:
-    """A Python file and all that it imports, however indirectly, each with its top-level name.
-
-    Installed libraries are left out, except for `package`. Imports are read from the text, so those inside functions
-    count too, and the answer does not depend on what else the process has imported.
-    """
-    files, todo = {path: package}, [path]
-    while todo:
-        file = todo.pop()
-        for level, parts in _imports(file):
-            top = files[file] if level else parts[0]
-            for root in [file.parents[level - 1]] if level else _roots(top, package):
-                for place in (root.joinpath(*parts[:count]) for count in range(not level, len(parts) + 1)):
-                    for found in (Path(f"{place}.py"), place / "__init__.py"):
-                        if found not in files and found.is_file():
-                            files[found] = top
-                            todo.append(found)
-    return files
+FROM_THE_PROCESS = {"environ", "getenv", "argv", "__main__"}  # names through which code sees more than its files
+SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
+_watched: ContextVar["Origin | None"] = ContextVar("watched", default=None)
 
 
-def source_digest(path: Path, package: str = "") -> str:
-    return digest(*(file.read_bytes() for file in own_files(path, package)))
+@dataclass
+class Origin:
+    """Where a plug-in came from. A built-in model has no `code`, and an object has neither that nor `is_complete`."""
+
+    code: str = ""  # a digest of its Python files and its parameters
+    is_complete: bool = False  # nothing but `code`, `files` and `settings` went into it
+    files: set[Path] = field(default_factory=set)  # what it names or has read
+    settings: list[Any] = field(default_factory=list)  # what its builder was told
+    package: str = ""  # the installed one that it belongs to
+
+    @classmethod
+    def of(cls, sources: list[Path]) -> "Origin":
+        origin = cls(digest(*(source.read_bytes() for source in sources)), is_complete=True)
+        for source in sources:
+            for node in syntax(source):
+                if {getattr(node, name, None) for name in ("id", "attr", "name", "module")} & FROM_THE_PROCESS:
+                    origin.is_complete = False
+                if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                    # A compiled library opens its files unseen, and a function may open them only later.
+                    origin.files |= {Path(node.value), source.parent / node.value}
+        return origin
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Adds the files that are read meanwhile."""
+        if self.code or self.package:
+            _start_watching()
+        token = _watched.set(self)
+        try:
+            yield
+        finally:
+            _watched.reset(token)
+
+    def identity(self) -> str:
+        if not self.is_complete:
+            return UNIDENTIFIED
+        contents = sorted({checksum(file) for file in self.files if os.path.isfile(file) and os.access(file, os.R_OK)})
+        return digest(self.code, contents, self.settings) if contents or self.settings else self.code
+
+
+def identify(model: Any, version: str | None, origin: Origin, *outputs: Any) -> str:
+    """`outputs` are the model's on the sample faces. They show the weights that lie inside other libraries."""
+    if version:
+        return f"{version} {origin.code}".strip()
+    weights = weights_digest(model) if isinstance(model, nn.Module) else None
+    if origin.is_complete:
+        return digest(origin.identity(), weights, *outputs)
+    if isinstance(model, nn.Module) and (layers := _library_layers(model)):
+        return digest(layers, weights, *outputs)
+    return UNIDENTIFIED
 
 
 def weights_digest(network: nn.Module) -> str:
     return digest(*(_bytes(value) for value in network.state_dict().values() if isinstance(value, Tensor)))
 
 
-def fingerprint(model: Any) -> str:
-    """A digest of a function or object: its code, and the numbers, texts and weights that it holds or refers to."""
-    return digest([digest(part) for part in _parts(model, DEEPEST, {})])
-
-
-def _imports(file: Path) -> Iterator[tuple[int, list[str]]]:
-    """The number of leading dots and the parts of each imported name."""
-    with suppress(SyntaxError, ValueError):  # running the file reports these
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from ((0, alias.name.split(".")) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.level <= len(file.parents):
-                module = node.module.split(".") if node.module else []
-                yield from ((node.level, [*module, alias.name]) for alias in node.names)
-
-
-def _roots(name: str, package: str) -> list[Path]:
-    """The folders that hold the top-level module `name`, unless it is a library."""
-    if name in ("baseline", "__main__"):
-        return []
-    # The path comes first, since `find_spec` answers from memory, which may hold another plug-in's module.
-    spec = PathFinder.find_spec(name)
-    if not spec or not spec.origin:
-        with suppress(ValueError):
-            spec = find_spec(name) or spec
-    places = (spec.submodule_search_locations or [spec.origin or ""] * spec.has_location) if spec else []
-    return [Path(place).parent for place in places if place and (name == package or not is_library(place))]
-
-
-def is_library(file: str) -> bool:
-    installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
-    return bool(installed) or file.startswith("<frozen") or Path(file).is_relative_to(sysconfig.get_path("stdlib"))
-
-
-def _parts(value: Any, depth: int, seen: dict[int, Any]) -> Iterator[Any]:
-    if value is None or isinstance(value, str | bytes | int | float | Path | np.generic | torch.dtype):
-        yield repr(value)
-    elif isinstance(value, Tensor):
-        yield _bytes(value)
-    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        yield value
-    elif depth and id(value) not in seen and not inspect.ismodule(value) and not isinstance(value, logging.Logger):
-        seen[id(value)] = value  # held, so that its id is not used again
-        for member in _members(value):
-            yield from _parts(member, DEEPEST if isinstance(member, nn.Module) else depth - 1, seen)
-
-
-def _members(value: Any) -> list[Any]:
-    if isinstance(value, dict):
-        return [part for pair in value.items() for part in pair]
-    if isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    if isinstance(value, CodeType):
-        return [value.co_code, value.co_names, *value.co_consts]
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if inspect.ismethod(value):
-        return [value.__func__, value.__self__]
-    if inspect.isfunction(value):
-        closure = [_contents(cell) for cell in value.__closure__ or ()]
-        if not _is_users(value.__module__):  # such as a decorator's wrapper
-            return [value.__qualname__, getattr(value, "__wrapped__", None)]
-        used = [value.__globals__.get(name) for name in _names(value.__code__)]
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, *closure, *used]
-    if isinstance(value, type):
-        own = [vars(base) for base in value.__mro__ if _is_users(base.__module__)]
-        return [value.__name__, *(item for names in own for name, item in names.items() if _matters(name, item))]
-    return [type(value), *_members(dict(getattr(value, "__dict__", {})))]
-
-
-def _matters(name: str, item: Any) -> bool:
-    return inspect.isfunction(item) or not name.startswith("__")
-
-
-def _contents(cell: Any) -> Any:
-    with suppress(ValueError):  # not assigned yet
-        return cell.cell_contents
-
-
-def _names(code: CodeType) -> list[str]:
-    inner = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names(constant))
-    return [*code.co_names, *inner]
+def _library_layers(network: nn.Module) -> list[str] | None:
+    """Each layer's class, settings and buffers. None if the user's code, or a setting that has no text, is in it."""
+    layers = []
+    for name, layer in network.named_modules():
+        source = getattr(inspect.getmodule(type(layer)), "__file__", None)
+        settings = {key: value for key, value in vars(layer).items() if key[0] != "_" and key != "training"}
+        if not source or is_users(source) or layer._forward_hooks or layer._forward_pre_hooks:
+            return None
+        if any(sign in repr(settings) for sign in (" at 0x", "...", "<bound method")):
+            return None
+        layers.append(f"{name} {type(layer)} {settings} {digest(*map(_bytes, layer.buffers(recurse=False)))}")
+    return layers
 
 
 @cache
-def _is_users(module: str | None) -> bool:
-    """A notebook's and a plug-in file's module have no file of their own in `sys.modules`."""
-    top = (module or "").partition(".")[0]
-    file = getattr(sys.modules.get(module or ""), "__file__", None)
-    return top == "__main__" or (top not in {"baseline", *sys.stdlib_module_names} and not (file and is_library(file)))
+def _start_watching() -> None:
+    sys.addaudithook(_note_opening)
 
 
-def _bytes(tensor: Tensor) -> np.ndarray:
+def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
+    if event != "open" or (origin := _watched.get()) is None or isinstance(arguments[0], int):
+        return
+    path, flags = os.path.abspath(os.fsdecode(arguments[0])), arguments[2]
+    if flags & (os.O_WRONLY | os.O_RDWR) or path.endswith((".py", ".pyc")) or path.startswith(SYSTEM_FOLDERS):
+        return
+    if is_users(path) and not _importing_library(origin.package):
+        origin.files.add(Path(path))
+
+
+def _importing_library(own_package: str) -> bool:
+    """What a library reads as it is imported does not count, since it may have been imported long before."""
+    modules = (frame for frame, _ in walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>")
+    innermost = next(modules, None)
+    if innermost is None or not is_library(innermost.f_code.co_filename):
+        return False
+    return innermost.f_globals["__name__"].partition(".")[0] not in ("__main__", own_package)
+
+
+def _bytes(tensor: Tensor) -> Any:
     tensor = tensor.detach().cpu()
     tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
     return tensor.reshape(-1).contiguous().view(torch.uint8).numpy()

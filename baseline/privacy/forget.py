@@ -27,7 +27,7 @@ class Plan:
     forgotten: Forgotten
     steps: list[Step] = field(default_factory=list)
     stale: list[Note] = field(default_factory=list)  # outputs to make again
-    edited: list[Note] = field(default_factory=list)  # outputs whose recipe outlives their step
+    edited: list[Note] = field(default_factory=list)  # outputs whose experiment outlives their step
     yours: list[str] = field(default_factory=list)  # what the user must deal with
     faults: list[str] = field(default_factory=list)  # outputs that cannot be read, and so cannot be cleared
 
@@ -183,7 +183,7 @@ def _plan_output(plan: Plan, note: Note, touched: bool) -> None:
     if note.get("stale"):
         plan.stale.append(note)
     elif touched:
-        plan.stale.append(note | {"stale": True} | ({} if ours else {"recipe": None}))
+        plan.stale.append(note | {"stale": True} | ({} if ours else {"experiment": None}))
     elif step and ours:
         plan.edited.append(note)
 

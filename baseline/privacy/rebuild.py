@@ -6,15 +6,19 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from baseline.core.devices import choose_device
 from baseline.core.errors import BaselineError, some
+from baseline.core.experiment import OBJECT, PARTS, Experiment, is_identified
 from baseline.core.files import checksum, digest, writing
-from baseline.formats.protocol import Protocol
-from baseline.privacy.recipes import OBJECT, named_options, system_of
+from baseline.execution.threads import Threads
+from baseline.stages.engine import identified
 from baseline.stages.enroll import enroll
+from baseline.stages.results import Results
 from baseline.stages.run import run
 from baseline.stages.score import score
 from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import Note, drop_note, noted_outputs, save_note
+from baseline.store.work import Work
 
 STAGES = {"templates": "enroll", "exported templates": "enroll", "scores": "score"}  # `run` makes the other kinds
 
@@ -23,7 +27,7 @@ def rebuild(work: Path, notes: list[Note]) -> list[str]:
     """Says for each output that could not be made why not, and what restores it."""
     groups: dict[str, list[Note]] = {}
     for note in notes:
-        call = [note.get(key) for key in ("recipe", "cwd", "data", "set", "limit", "subjects")]
+        call = [note.get(key) for key in ("experiment", "models", "device", "cwd", "set")]
         groups.setdefault(digest(call), []).append(note)
     left = []
     for group in groups.values():
@@ -42,19 +46,22 @@ def rebuild(work: Path, notes: list[Note]) -> list[str]:
 def _remake(work: Path, notes: list[Note]) -> None:
     """Works in a scratch folder, since a stage also writes files that may be another experiment's by now."""
     first, stages = notes[0], {STAGES.get(note["kind"], "run") for note in notes}
-    if not first.get("recipe"):
-        raise BaselineError("there is no record of how it was made")
-    if stages == {"enroll"}:
-        training = Forgotten.of(work).without(Protocol(first["data"]).training.of_subjects(first["subjects"]))
-        if training.name != first["set"] or len(training) > max(note["images"] for note in notes):
-            raise BaselineError(f"it was fitted on other images than today's {training.name} set")
+    recorded, store = _experiment_of(first), Work(work, Forgotten.of(work))
+    gallery = store.gallery(recorded)
+    if stages == {"enroll"} and (gallery.name != first["set"] or len(gallery) > max(note["images"] for note in notes)):
+        raise BaselineError(f"it was fitted on other images than today's {gallery.name} set")
     with chdir(first["cwd"]), TemporaryDirectory(prefix=".rebuilding-", dir=work) as scratch:
-        system, data, subjects = system_of(first["recipe"], work), first["data"], first["subjects"]
+        executor = Threads(choose_device(first["device"]))
+        experiment = identified(recorded, executor)
+        if not _is_unchanged(experiment, recorded, first):  # its results would pass for the old models'
+            raise BaselineError("its models, their code or the device have changed since")
+        results = Results(experiment, store, executor, scratch, {})
         if stages == {"enroll"}:
-            outcome = enroll(data, system, subjects=subjects)
+            enroll(gallery, experiment, store, executor, results)
         else:
             stage = run if "run" in stages else score
-            outcome = stage(data, system, which=first["set"], limit=first["limit"], subjects=subjects, results=scratch)
+            stage(store.probes(experiment, first["set"]), gallery, experiment, store, executor, results)
+        outcome = results.outcome
         if outcome.failures:
             raise BaselineError(f"these images cannot be read: {some(outcome.failures, 3)}")
         made = outcome.files | {"exported templates": outcome.files["templates"]}
@@ -65,6 +72,21 @@ def _remake(work: Path, notes: list[Note]) -> None:
                 _replace(made[note["kind"]], Path(note["path"]))
             if note["path"] != str(made["templates"]):  # which has a fresh note
                 _settle(work, note, rebuilt=True)
+
+
+def _experiment_of(note: Note) -> Experiment:
+    if not note.get("experiment"):
+        raise BaselineError("there is no record of how it was made")
+    experiment = Experiment.from_record(note["experiment"]).but(data=note["data"])
+    if experiment.fitted or OBJECT in map(experiment.option, PARTS):
+        raise BaselineError("a part of its system was a Python object")
+    return experiment
+
+
+def _is_unchanged(now: Experiment, recorded: Experiment, note: Note) -> bool:
+    if "models" in note:  # format 1
+        return note["models"] == digest(now.store_settings()["features"], [now.template, now.similarity])
+    return now.record() == recorded.record() and is_identified(now.record())
 
 
 def clear_scratch(work: Path) -> None:
@@ -96,16 +118,22 @@ def _command(work: Path, note: Note) -> str:
         return "repeat your `baseline verify`"
     if kind == "picture":
         return "nothing does; the demo drew it"
-    words = ["-d", note["data"], "--work", str(work)] + ["-y", note["set"]] * (stage != "enroll")
+    words = ["-d", note["data"], "--work", str(work)]
+    if stage != "enroll":
+        words += ["-y", note["set"]]
     if kind == "report" and "cwd" not in note:
         return f"baseline report {shlex.join([*words, '-o', path])} -r FILE..."
-    named = named_options(note["recipe"]) if note.get("recipe") else {}
-    if OBJECT in named.values():
-        return f"call baseline.{stage}({note['data']!r}, system) again with your system" + (
-            ", or Pipeline.fit" if stage == "enroll" else ""
-        )
-    named |= {key: str(note[key]) for key in ("subjects", "limit") if note.get(key)}
-    named = {key: value for key, value in named.items() if stage != "enroll" or key not in ("similarity", "limit")}
-    words += [word for key, value in named.items() for word in (f"--{key}", value)]
-    words += ["-w", path] * (kind in ("scores", "exported templates"))
+    if note.get("experiment"):
+        experiment = Experiment.from_record(note["experiment"])
+        named = {key: experiment.option(key) for key in (*PARTS, "weights", "preset")}
+        if experiment.fitted or OBJECT in named.values():
+            instead = ", or Pipeline.fit" if stage == "enroll" else ""
+            return f"call baseline.{stage}({note['data']!r}, system) again with your system{instead}"
+        named |= {"subjects": experiment.subjects, "limit": experiment.limit}
+        unused = ("similarity", "limit") if stage == "enroll" else ()
+        words += [
+            word for key, value in named.items() if value and key not in unused for word in (f"--{key}", str(value))
+        ]
+    if kind in ("scores", "exported templates"):
+        words += ["-w", path]
     return f"baseline {stage} {shlex.join(words)}, with your config and other options"

@@ -1,32 +1,80 @@
-"""Templates, and their file."""
+"""Templates, which are whatever a scorer has fitted, and their file."""
 
+import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from baseline.extraction.extractor import Projection
+from baseline.core.errors import BaselineError
+from baseline.core.experiment import UNIDENTIFIED
+from baseline.core.files import digest
+from baseline.core.vectors import Projection
 from baseline.formats.hdf5 import read_hdf5, write_hdf5
+from baseline.formats.protocol import ImageSet
+from baseline.scoring.cosine import projection_of
+from baseline.scoring.scorer import Fitted
+
+log = logging.getLogger(__name__)
+RESERVED = ("missing", "sample_features")  # the file's other arrays
+OF_ONE_MACHINE = re.compile(rf"[0-9a-f]{{24}}|{UNIDENTIFIED}")  # settings that may differ for the very same extractor
+DRIFT = 0.02  # of a feature's length: more than another machine's rounding gives, and less than any other weights
 
 
 @dataclass(frozen=True)
 class Templates:
-    subjects: np.ndarray  # T, rising; -2 is background and -1 unknown
-    vectors: np.ndarray  # T x E
+    fitted: Fitted
     missing: np.ndarray  # known subjects without a detected training face
-    projection: Projection | None  # to apply to features before comparing them
-    settings: dict[str, Any]  # of the features that they were built from
+    settings: dict[str, Any]  # of the features that they were built from, and the scorer's name
+    sample_features: np.ndarray | None = None  # the extractor's, which tell it from others; format 1 has none
+    images: ImageSet | None = None  # what they were fitted on; the file does not keep it
+
+    @property
+    def subjects(self) -> np.ndarray:
+        """Rising; -2 is background and -1 unknown."""
+        return self.fitted["subjects"]
+
+    @property
+    def vectors(self) -> np.ndarray:
+        return self.fitted["vectors"]
+
+    @property
+    def projection(self) -> Projection | None:
+        """To apply to features before comparing them with the vectors."""
+        return projection_of(self.fitted)
+
+    def digest(self) -> str:
+        return digest(self.settings, *(self.fitted[name] for name in sorted(self.fitted)))
 
     def save(self, path: str | Path) -> None:
-        arrays = {"subjects": self.subjects, "vectors": self.vectors, "missing": self.missing}
-        if self.projection is not None:
-            arrays |= {"projection_mean": self.projection.mean, "projection_matrix": self.projection.matrix}
-        write_hdf5(path, "templates", self.settings, arrays)
+        samples = {} if self.sample_features is None else {"sample_features": self.sample_features}
+        write_hdf5(path, "templates", self.settings, {**self.fitted, "missing": self.missing, **samples})
+
+    def check_origin(self, path: str | Path, extractor: dict[str, Any], samples: np.ndarray, scorer: str) -> None:
+        """Refuses templates that this extractor and this scorer did not make."""
+        if (theirs := self.settings.get("scorer", "cosine")) != scorer:
+            raise BaselineError(f"{path} was fitted by the scorer {theirs}, not by {scorer}")
+        stored = self.settings["extractor"]
+        differing = [key for key in extractor if key != "precision" and extractor[key] != stored.get(key)]
+        unsure = [key for key in differing if OF_ONE_MACHINE.fullmatch(str(stored.get(key)))]
+        differing = [key for key in differing if key not in unsure]
+        if self.sample_features is not None and not _alike(samples, self.sample_features):
+            differing = differing or ["model"]
+        if differing:
+            raise BaselineError(f"{path} was made by an extractor with another {' and '.join(differing)}")
+        if unsure and self.sample_features is None:
+            log.warning(
+                "%s does not record enough to confirm that this plug-in made it; if in doubt, enrol again", path
+            )
 
 
 def load_templates(path: str | Path) -> Templates:
     settings, arrays = read_hdf5(path, "templates")
-    fitted = "projection_mean" in arrays
-    projection = Projection(arrays["projection_mean"], arrays["projection_matrix"]) if fitted else None
-    return Templates(arrays["subjects"], arrays["vectors"], arrays["missing"], projection, settings)
+    missing, sample_features = arrays.pop("missing"), arrays.pop("sample_features", None)
+    return Templates(arrays, missing, settings, sample_features)
+
+
+def _alike(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    return ours.shape == theirs.shape and bool(np.linalg.norm(ours - theirs) <= DRIFT * np.linalg.norm(theirs))

@@ -1,1 +1,1 @@
-"""The four stages, `run`, and what they share: the system, its shards and its results."""
+"""The stages: functions of image sets, an experiment, a work folder and an executor."""

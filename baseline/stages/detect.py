@@ -1,41 +1,33 @@
 """Stage 1: find the faces."""
 
-from pathlib import Path
-
+from baseline.core.experiment import Experiment
 from baseline.core.faces import in_blocks
+from baseline.execution.executor import Executor
 from baseline.formats.protocol import ImageSet
 from baseline.formats.scores import Scores, write_scores
 from baseline.imaging.drawing import draw_faces
-from baseline.stages.experiment import Data, Experiment, Outcome
-from baseline.stages.process import Processed
-from baseline.stages.system import System
+from baseline.stages.process import Processed, process
+from baseline.stages.results import Results
+from baseline.store.work import Work
 
 
-def detect(
-    data: Data,
-    system: System | None = None,
-    *,
-    which: str = "validation",
-    output: str | Path | None = None,
-    limit: int | None = None,
-    display: bool = False,
-    results: str | Path = "results",
-) -> Outcome:
-    """Writes the detection score file of one set, or of a plain folder. `display` adds pictures of the boxes."""
-    experiment = Experiment(data, system, embed=False, limit=limit, results=results)
-    images = experiment.images(which)
-    path = experiment.output("detections", images, output, "detections.txt")
-    found = experiment.process(images)
-    write_detections(path, images, found, experiment.system)
-    if display:
-        folder = experiment.output("pictures", images, None, "pictures")
-        for name, entry, faces in zip(images.files, found.entries, found.faces(), strict=True):
-            if entry is not None and not experiment.forgotten.cover(images.directory / name):
+def detect(images: ImageSet, experiment: Experiment, work: Work, executor: Executor, results: Results) -> Processed:
+    found = process(images, experiment, work, executor)
+    results.outcome.failures |= found.failures
+    write_detections(images, found, experiment, results)
+    return found
+
+
+def write_detections(images: ImageSet, found: Processed, experiment: Experiment, results: Results) -> None:
+    blocks = ((names, Scores.of(faces)) for names, faces in in_blocks(images.files, found.faces()))
+    with results.output("detections", images) as path:
+        write_scores(path, blocks, images.edition, decimals=(experiment.config.scoring.detection_decimals, None))
+
+
+def draw_detections(images: ImageSet, found: Processed, results: Results) -> None:
+    """A frame that shows a forgotten face gets no picture."""
+    with results.output("pictures", images) as folder:
+        for name, entry, cover, faces in zip(images.files, found.entries, found.covers, found.faces(), strict=True):
+            if entry and not cover:
                 captions = [f"{score:.2f}" for score in faces.scores]
                 draw_faces(images.directory / name, faces.boxes, captions, folder / f"{name}.jpg")
-    return experiment.finish(output)
-
-
-def write_detections(path: Path, images: ImageSet, found: Processed, system: System) -> None:
-    blocks = ((names, Scores.of(faces)) for names, faces in in_blocks(images.files, found.faces()))
-    write_scores(path, blocks, images.edition, decimals=(system.config.scoring.detection_decimals, None))

@@ -1,24 +1,29 @@
-"""Bringing a store up to date for a list of images."""
+"""Bringing the stores up to date for a list of images. Every stage that needs faces gets them here."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from baseline.core.errors import ImageError
+from baseline.core.experiment import Experiment
 from baseline.core.faces import Faces
 from baseline.core.progress import progress
-from baseline.execution.lanes import in_lanes
-from baseline.execution.profiles import Profile
-from baseline.execution.workers import WHOLE, Finished
-from baseline.stages.shards import Shard, process_shard
-from baseline.stages.system import System
+from baseline.detection.outside import labelled_faces
+from baseline.execution.executor import Executor, Profile
+from baseline.formats.protocol import ImageSet
+from baseline.stages.engine import engine_of, identified, setup_of
+from baseline.stages.shards import Job, process_shard
+from baseline.store.forgotten import Cover, uncovered
 from baseline.store.shards import Entry, Source, Store
+from baseline.store.work import Work
 
 log = logging.getLogger(__name__)
 MOST_BATCHES = {"cpu": 16, "cuda": 4}  # per shard: a few seconds of work at most
 LEAST_SHARDS = 32  # a small job gets smaller shards, to keep all lanes busy
+FATAL = "each worker that took this image died; it may need more memory than they have"
 
 
 @dataclass(frozen=True)
@@ -27,57 +32,72 @@ class Processed:
 
     store: Store
     entries: list[Entry | None]
+    covers: list[Cover | None]
     failures: dict[str, str]
 
     def faces(self) -> Iterator[Faces]:
         """One record per image, empty for a failed one."""
-        return self.store.read(self.entries)
+        return map(uncovered, self.store.read(self.entries), self.covers)
 
 
-def process(system: System, sources: Sequence[Source], name: str, embed: bool) -> Processed:
-    """Finds the faces, and with `embed` their features, of every source that lacks a valid result."""
-    stores = system.stores(embed)
-    detections, store = stores[0], stores[-1]
-    nothing: list[Entry | None] = [None] * len(sources)
-    entries = list(nothing) if system.force else store.find(sources)
-    todo = [at for at, entry in enumerate(entries) if entry is None]
-    log.info("%s: %d images, %s of %d reused", name, len(sources), store.kind, len(sources) - len(todo))
-    if not todo:
-        return Processed(store, entries, {})
-    stored = detections.find(sources[at] for at in todo) if embed and not system.force else nothing
-    detected = dict(zip(todo, stored, strict=False))
-    if system.workers:
-        system.workers.confirm(system, embed, (sources[at].path for at in todo))
-    groups = _plan(system.profile(embed), len(sources), todo)
-    shards = [
-        Shard([sources[at] for at in group], [detected[at] for at in group], detections, store if embed else None)
-        for group in groups
+def process(images: ImageSet, experiment: Experiment, work: Work, executor: Executor) -> Processed:
+    """The faces of a set. The 2024 gallery brings its own landmarks, whatever the detector."""
+    is_gallery = images.labels is not None and images.labels.landmarks is not None
+    listed = labelled_faces if is_gallery else engine_of(experiment, executor).detector.declared.listed
+    given = listed(images) if listed else None
+    sources = list(map(Source, images.paths) if given is None else map(Source, images.paths, given))
+    return process_sources(sources, images.name, experiment, work, executor)
+
+
+def process_sources(
+    sources: Sequence[Source], name: str, experiment: Experiment, work: Work, executor: Executor
+) -> Processed:
+    """Finds the faces, and their features, of every source that lacks a valid result."""
+    experiment, setup = identified(experiment, executor), setup_of(experiment)
+    stores, covers = work.stores(experiment), [work.forgotten.cover(source.path) for source in sources]
+    detected, entries = _stored(sources, stores, experiment, work)
+    jobs = [
+        Job(at, replace(source, path=source.path.absolute()), detected[at], covers[at])
+        for at, source in enumerate(sources)
+        if entries[at] is None
     ]
-    running = system.workers.process(system, embed, shards) if system.workers else _here(system, embed, shards)
+    log.info("%s: %d images, %s of %d reused", name, len(sources), stores[-1].kind, len(sources) - len(jobs))
     failures = {}
-    with progress(f"{name} {store.kind} on {system.hardware}", len(todo)) as bar, closing(running):
-        for (number, images), results in running:
-            for at, result in zip(groups[number][images], results, strict=True):
-                if isinstance(result, ImageError):
-                    failures[str(sources[at].path)] = str(result)
+    if jobs:
+        shards = _shards(executor.profile(setup), len(sources), jobs)
+        readable = next((job.source.path for job in jobs if os.access(job.source.path, os.R_OK)), None)
+        finished = executor.map(setup, partial(process_shard, stores), shards, readable)
+        with progress(f"{name} {stores[-1].kind} on {experiment.hardware}", len(jobs)) as bar, closing(finished):
+            for job, result in finished:
+                if result is None or isinstance(result, ImageError):
+                    failures[str(sources[job.place].path)] = str(result or FATAL)
                 else:
-                    entries[at] = result
-            bar.update(len(results))
+                    entries[job.place] = result
+                bar.update()
     for path, cause in sorted(failures.items()):
         log.warning("%s: %s", path, cause)
-    return Processed(store, entries, failures)
+    return Processed(stores[-1], entries, covers, failures)
 
 
-def _here(system: System, embed: bool, shards: list[Shard]) -> Finished:
-    with closing(in_lanes(partial(process_shard, system), shards, system.device, system.thread_safe(embed))) as lanes:
-        for number, results in lanes:
-            yield (number, WHOLE), results
+def _stored(
+    sources: Sequence[Source], stores: list[Store], experiment: Experiment, work: Work
+) -> tuple[list[Entry | None], list[Entry | None]]:
+    """Each source's valid detections, and its valid entry in the last store."""
+    if work.force:
+        return [None] * len(sources), [None] * len(sources)
+    detected = stores[0].find(sources)
+    if experiment.detects_only:
+        return detected, list(detected)
+    # Format 1 did not keep the features' lengths, which only the cosine is known to do without.
+    extracted = stores[1].find(sources, having="boxes" if experiment.option("scorer") == "cosine" else "lengths")
+    pairs = zip(detected, extracted, strict=True)
+    return detected, [None if boxes and entry and boxes.geometry != entry.geometry else entry for boxes, entry in pairs]
 
 
-def _plan(profile: Profile, images: int, todo: list[int]) -> list[list[int]]:
+def _shards(profile: Profile, images: int, jobs: list[Job]) -> list[list[Job]]:
     """Shards are cut from the whole list, so that a resumed run forms the same batches as an undisturbed one."""
     batches = min(max(images // (profile.batch_size * LEAST_SHARDS), 1), MOST_BATCHES[profile.device])
-    groups: dict[int, list[int]] = {}
-    for at in todo:
-        groups.setdefault(at // (batches * profile.batch_size), []).append(at)
-    return list(groups.values())
+    shards: dict[int, list[Job]] = {}
+    for job in jobs:
+        shards.setdefault(job.place // (batches * profile.batch_size), []).append(job)
+    return list(shards.values())

@@ -1,56 +1,55 @@
 """All four stages, then the evaluation."""
 
 import logging
-from pathlib import Path
 
 from baseline.core.errors import BaselineError
+from baseline.core.experiment import Experiment
 from baseline.evaluation.evaluate import match
 from baseline.evaluation.plots import plot_curves
+from baseline.execution.executor import Executor
+from baseline.formats.protocol import ImageSet
 from baseline.formats.scores import read_scores
+from baseline.models.plugins import name_of
 from baseline.report.page import Page
+from baseline.scoring.templates import Templates
 from baseline.stages.detect import write_detections
-from baseline.stages.enroll import enrolled
-from baseline.stages.experiment import Data, Experiment, Outcome
-from baseline.stages.score import write_recognition
-from baseline.stages.system import System
+from baseline.stages.results import Results
+from baseline.stages.score import score
+from baseline.store.work import Work
 
 log = logging.getLogger(__name__)
 BLUR_IMAGES = 64  # the report decodes these again, so they are few
+# Each curve, with the kinds of its score file and its plot, and the part that it is named after.
+CURVES = (("detection", "detections", "FROC", "detector"), ("recognition", "scores", "DIR", "extractor"))
 
 
 def run(
-    data: Data,
-    system: System | None = None,
-    *,
-    which: str = "validation",
-    output: str | Path | None = None,
-    limit: int | None = None,
-    subjects: int | None = None,
-    results: str | Path = "results",
-) -> Outcome:
-    """Writes both score files and, if the set has labels, curves and report. `output` names the recognition file."""
-    experiment = Experiment(data, system, True, limit, subjects, results)
-    system, images, training = experiment.system, experiment.images(which), experiment.training()
-    scores = experiment.output("scores", images, output, "scores.txt")
-    detections = experiment.output("detections", images, None, "detections.txt")
-    templates, _ = enrolled(experiment, training)
-    probes = experiment.process(images)
-    write_detections(detections, images, probes, system)
-    write_recognition(scores, images, probes, templates, system)
-    if images.labels is not None:
-        page = Page(images, training)
-        # From the files as written, so that the numbers are those that `baseline evaluate` gives.
-        for kind, path, plot, label in (
-            ("detection", detections, "FROC", system.found_detector.name),
-            ("recognition", scores, "DIR", system.found_extractor.name),
-        ):
-            try:
-                curve = page.add(match(kind, images, read_scores(path, images.edition)), label)
-            except BaselineError as error:
-                log.warning("There is no %s curve: %s", kind, error)
-                continue
-            experiment.outcome.curves[kind] = curve
-            plot_curves([curve], experiment.output(plot, images, None, f"{plot}.pdf"))
-        if page.views:
-            page.write(experiment.output("report", images, None, "report.html"), BLUR_IMAGES)
-    return experiment.finish(output)
+    probes: ImageSet,
+    gallery: ImageSet | Templates,
+    experiment: Experiment,
+    work: Work,
+    executor: Executor,
+    results: Results,
+) -> None:
+    """Writes both score files and, if the probes have labels, the curves and the report."""
+    found = score(probes, gallery, experiment, work, executor, results)
+    write_detections(probes, found, experiment, results)
+    if probes.labels is not None:
+        enrolled = gallery.images if isinstance(gallery, Templates) else gallery
+        _evaluate(Page(probes, enrolled), probes, experiment, results)
+
+
+def _evaluate(page: Page, probes: ImageSet, experiment: Experiment, results: Results) -> None:
+    """From the files as written, so that the numbers are those that `baseline evaluate` gives."""
+    for kind, file, plot, part in CURVES:
+        try:
+            matched = match(kind, probes, read_scores(results.outcome.files[file], probes.edition))
+        except BaselineError as error:
+            log.warning("There is no %s curve: %s", kind, error)
+            continue
+        curve = results.outcome.curves[kind] = page.add(matched, name_of(experiment.option(part)))
+        with results.output(plot, probes) as path:
+            plot_curves([curve], path)
+    if page.views:
+        with results.output("report", probes) as path:
+            page.write(path, BLUR_IMAGES)

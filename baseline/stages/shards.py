@@ -1,6 +1,5 @@
 """The unit of work: one shard of images, from files to stored faces. It knows nothing of who runs it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,75 +7,69 @@ from baseline.core.devices import halving
 from baseline.core.errors import ImageError
 from baseline.core.faces import Faces
 from baseline.imaging.decoder import decode, each_file
-from baseline.imaging.frames import Frames
-from baseline.stages.system import System
-from baseline.store.forgotten import Forgotten
+from baseline.stages.engine import Engine
+from baseline.store.forgotten import Cover, uncovered
 from baseline.store.shards import Entry, Identity, Source, Store
+
+Known = tuple[Source, Faces | None]  # an image, with its detections if they need no redoing
+Analysed = tuple[Identity, Faces]
 
 
 @dataclass(frozen=True)
-class Shard:
-    sources: list[Source]
-    detected: list[Entry | None]  # detections that are still valid
-    detections: Store
-    features: Store | None  # None stops after detection
+class Job:
+    """One image that lacks a result."""
+
+    place: int  # in the whole list
+    source: Source
+    detected: Entry | None  # detections that are still valid
+    cover: Cover | None  # what must not be stored
 
 
-def process_shard(system: System, shard: Shard) -> list[Entry | ImageError]:
-    """Decodes each image once and stores what the shard asks for. Gives each image's entry in the last store."""
-    stored = zip(shard.detected, shard.detections.read(shard.detected), strict=True)
-    jobs = list(zip(shard.sources, (faces if entry else None for entry, faces in stored), strict=True))
-    batches = (jobs[start : start + system.batch_size] for start in range(0, len(jobs), system.batch_size))
-    work = partial(_isolating, system, shard.features is not None)
-    results = [result for batch in batches for result in halving(work, batch)]
-    done = {at: result for at, result in enumerate(results) if not isinstance(result, ImageError)}
-    if forgotten := Forgotten.of(shard.detections.work):
-        done = {at: (identity, forgotten.cleared(identity.path, faces)) for at, (identity, faces) in done.items()}
-    new = {at: (identity, replace(faces, features=None)) for at, (identity, faces) in done.items()}
-    entries = _store(shard.detections, {at: result for at, result in new.items() if shard.detected[at] is None})
-    if shard.features is not None:
-        entries = _store(shard.features, done)
+def process_shard(stores: list[Store], engine: Engine, jobs: list[Job]) -> list[Entry | ImageError]:
+    """Decodes each image once and fills the stores. Gives each image's entry in the last of them."""
+    detections, *features = stores
+    stored = zip(jobs, detections.read(job.detected for job in jobs), strict=True)
+    images = [(job.source, faces if job.detected else None) for job, faces in stored]
+    batches = (images[start : start + engine.batch_size] for start in range(0, len(images), engine.batch_size))
+    results = [result for batch in batches for result in halving(partial(_isolating, engine), batch)]
+    done = {
+        at: (result[0], uncovered(result[1], jobs[at].cover))
+        for at, result in enumerate(results)
+        if not isinstance(result, ImageError)
+    }
+    boxes = {at: (identity, replace(faces, features=None, lengths=None)) for at, (identity, faces) in done.items()}
+    entries = _store(detections, {at: result for at, result in boxes.items() if not jobs[at].detected})
+    if features:
+        entries = _store(features[0], done)
     return [result if isinstance(result, ImageError) else entries[at] for at, result in enumerate(results)]
 
 
-def analyse(system: System, frames: Frames, known: Sequence[Faces | None], given: Faces | None, embed: bool) -> Faces:
-    """The faces of a batch, with their features if `embed`. `known` holds the detections that need no redoing."""
-    parts = [faces for faces in known if faces is not None]
-    if len(parts) < len(frames):
-        found = system.detector(frames, given).per_image(len(frames))
-        parts = [new if old is None else old for new, old in zip(found, known, strict=True)]
-    faces = Faces.join(parts)
-    return replace(faces, features=system.extractor(frames, faces)) if embed else faces
-
-
-Job = tuple[Source, Faces | None]
-Result = tuple[Identity, Faces] | ImageError
-
-
-def _isolating(system: System, embed: bool, jobs: list[Job]) -> list[Result]:
+def _isolating(engine: Engine, images: list[Known]) -> list[Analysed | ImageError]:
     """An image that a model refuses does not take its batch with it."""
     try:
-        return _batch(system, jobs, embed)
+        return _batch(engine, images)
     except ImageError as error:
-        if len(jobs) == 1:
+        if len(images) == 1:
             return [ImageError(str(error))]
-    return [result for job in jobs for result in _isolating(system, embed, [job])]
+    return [result for image in images for result in _isolating(engine, [image])]
 
 
-def _batch(system: System, jobs: list[Job], embed: bool) -> list[Result]:
-    reads = each_file(Source.read, [source for source, _ in jobs], system.device)
+def _batch(engine: Engine, images: list[Known]) -> list[Analysed | ImageError]:
+    reads = each_file(Source.read, [source for source, _ in images], engine.device)
     files = {at: read for at, read in enumerate(reads) if not isinstance(read, ImageError)}
-    frames, refused = decode([data for data, _ in files.values()], system.device, system.decoder)
-    results: dict[int, Result] = {at: read for at, read in enumerate(reads) if isinstance(read, ImageError)}
+    frames, refused = decode([data for data, _ in files.values()], engine.device, engine.decoder)
+    results: dict[int, Analysed | ImageError] = {
+        at: read for at, read in enumerate(reads) if isinstance(read, ImageError)
+    }
     results |= {at: refused[place] for place, at in enumerate(files) if place in refused}
     if good := [at for at in files if at not in results]:
-        given = [faces for at in good if (faces := jobs[at][0].given) is not None]
-        faces = analyse(system, frames, [jobs[at][1] for at in good], Faces.join(given) if given else None, embed)
+        given = [faces for at in good if (faces := images[at][0].given) is not None]
+        faces = engine.analyse(frames, [images[at][1] for at in good], Faces.join(given) if given else None)
         results |= {at: (files[at][1], part) for at, part in zip(good, faces.per_image(len(good)), strict=True)}
-    return [results[at] for at in range(len(jobs))]
+    return [results[at] for at in range(len(images))]
 
 
-def _store(store: Store, results: dict[int, tuple[Identity, Faces]]) -> dict[int, Entry]:
+def _store(store: Store, results: dict[int, Analysed]) -> dict[int, Entry]:
     if not results:
         return {}
     identities, parts = zip(*results.values(), strict=True)

@@ -115,10 +115,6 @@ class Forgotten:
         marks = self.marks_on(path, size, content)
         return Cover.of(marks) if marks else None
 
-    def cleared(self, path: str | Path, faces: Faces) -> Faces:
-        """One image's faces, less the forgotten."""
-        return faces[~cover.hides(faces.boxes)] if (cover := self.cover(path)) else faces
-
     def without_faces(self, images: ImageSet) -> ImageSet:
         """The same images, less the labels of forgotten faces."""
         if not self or (labels := images.labels) is None:
@@ -166,6 +162,11 @@ class Forgotten:
             for path in mark.former:
                 by_former[path].append(mark)
         return by_path, by_former, by_size
+
+
+def uncovered(faces: Faces, cover: Cover | None) -> Faces:
+    """One image's faces, less the forgotten."""
+    return faces[~cover.hides(faces.boxes)] if cover else faces
 
 
 def hidden(covers: Iterable[Cover | None], image: np.ndarray, boxes: np.ndarray) -> np.ndarray:

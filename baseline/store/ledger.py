@@ -8,7 +8,7 @@ from typing import Any
 from baseline.core.errors import BaselineError
 from baseline.core.files import digest, write_json
 
-FORMAT = 1
+FORMAT = 2
 Note = dict[str, Any]
 
 
@@ -43,6 +43,15 @@ def _read(file: Path) -> Note:
             raise BaselineError(f"{file} has format {note['format']}; upgrade uccs-baseline to read it")
     except (ValueError, KeyError, TypeError):
         raise BaselineError(f"{file} is damaged; delete it, and look after the output that it named yourself") from None
+    return _from_format_1(note) if note["format"] == 1 else note
+
+
+def _from_format_1(note: Note) -> Note:
+    """It had the experiment's settings as a recipe, and only a digest of what its models were."""
+    if recipe := note.pop("recipe", None):
+        asked = {key: recipe[key] for key in ("config", "config_name", "own_thresholds")}
+        asked |= {key: note[key] for key in ("data", "limit", "subjects")}
+        note |= {"experiment": asked, "device": recipe["device"], "models": recipe["models"]}
     return note
 
 

@@ -5,22 +5,24 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from baseline.core.errors import BaselineError, ImageError
+from baseline.core.experiment import is_identified
 from baseline.core.faces import Faces
 from baseline.core.files import PARTIAL, digest
 from baseline.formats.hdf5 import read_hdf5, write_hdf5
 from baseline.imaging.reader import read_bytes
-from baseline.store.forgotten import Forgotten
+from baseline.store.moved import Moved
 
 log = logging.getLogger(__name__)
 ABANDONED_AFTER = 3600  # seconds; a younger partial file may belong to another run
+INDEX = ("sizes", "stamps", "contents", "image", "boxes", "landmarks")
 
 
 class Identity(NamedTuple):
@@ -62,6 +64,7 @@ class Entry(NamedTuple):
     shard: Path
     position: int
     content: str
+    geometry: float  # a checksum of the boxes and landmarks, which ties features to their detections
 
 
 @dataclass(frozen=True)
@@ -72,48 +75,59 @@ class Store:
     kind: str
     settings: dict[str, Any]
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self.work / self.kind / digest(self.settings)
 
     def add(self, identities: Sequence[Identity], faces: Faces) -> list[Entry]:
         """Writes one shard. `faces.image` numbers `identities`."""
         paths, sizes, stamps, contents = map(list, zip(*identities, strict=True))
-        shard = self.folder / f"{digest(stamps)}.h5"
-        images = {"paths": paths, "sizes": np.array(sizes), "stamps": stamps, "contents": contents}
-        write_hdf5(shard, self.kind, self.settings, images | faces.columns())
-        return [Entry(shard, position, content) for position, content in enumerate(contents)]
+        # Models that are not identified share a folder, so two of them must not write to the same name.
+        name = digest(stamps) if is_identified(self.settings) else digest(stamps, *faces.columns().values())
+        arrays = {"paths": paths, "sizes": np.array(sizes), "stamps": stamps, "contents": contents} | faces.columns()
+        write_hdf5(self.folder / f"{name}.h5", self.kind, self.settings, arrays)
+        return _entries(self.folder / f"{name}.h5", arrays)
 
-    def find(self, sources: Iterable[Source]) -> list[Entry | None]:
-        """The entry of each source that has a valid one."""
-        Forgotten.of(self.work)  # refuses while the shards may still hold forgotten faces
+    def find(self, sources: Sequence[Source], having: str = "boxes") -> list[Entry | None]:
+        """The entry of each source that has a valid one. Shards without the array `having` do not count."""
         entries: dict[str, Entry] = {}
         sizes = set()
-        for shard in self._shards():
+        for shard in self._shards() if is_identified(self.settings) else ():
             try:
-                _, index = read_hdf5(shard, self.kind, "sizes", "stamps", "contents")
+                _, index = read_hdf5(shard, self.kind, *INDEX, having)
             except BaselineError as error:
                 log.warning("%s; its images will be done again", error)
                 continue
-            sizes.update(index["sizes"].tolist())
-            for position, (stamp, content) in enumerate(zip(index["stamps"], index["contents"], strict=True)):
-                entries[stamp] = entries[content] = Entry(shard, position, content)
+            if {*INDEX, having} <= index.keys():
+                sizes.update(index["sizes"].tolist())
+                for stamp, entry in zip(index["stamps"], _entries(shard, index), strict=True):
+                    entries[stamp] = entries[entry.content] = entry
+        moved = Moved(self.work)
 
         def look_up(source: Source) -> Entry | None:
             with suppress(ImageError):
                 size, stamp = source.stamp()
-                return entries.get(stamp) or (entries.get(source.read()[1].content) if size in sizes else None)
+                if stamp in entries or size not in sizes:
+                    return entries.get(stamp)
+                if stamp not in moved.contents:
+                    identity = source.read()[1]
+                    moved.add(stamp := identity.stamp, identity.content)
+                return entries.get(moved.contents[stamp])
             return None
 
-        return [look_up(source) for source in sources]
+        found = [look_up(source) for source in sources]
+        moved.save()
+        return found
 
     def read(self, entries: Iterable[Entry | None]) -> Iterator[Faces]:
         """Each entry's faces, or none where there is no entry. Only a few shards are in memory at a time."""
 
         @lru_cache(maxsize=4)
         def load(shard: Path) -> Faces:
-            names = ["image", "boxes", "scores", "landmarks", "framing"] + ["features"] * (self.kind == "features")
-            return Faces(**read_hdf5(shard, self.kind, *names)[1])
+            faces = Faces(**read_hdf5(shard, self.kind, *Faces.__dataclass_fields__)[1])
+            if faces.features is not None and faces.lengths is None:  # format 1 did not keep them
+                return replace(faces, lengths=np.linalg.norm(faces.features, axis=1))
+            return faces
 
         for entry in entries:
             faces = Faces.none() if entry is None else load(entry.shard)
@@ -126,3 +140,9 @@ class Store:
                 if time.time() - partial.stat().st_mtime > ABANDONED_AFTER:
                     partial.unlink()
         return sorted(self.folder.glob("[!.]*.h5"), key=lambda shard: (shard.stat().st_mtime_ns, shard.name))
+
+
+def _entries(shard: Path, arrays: dict[str, Any]) -> list[Entry]:
+    points = np.hstack([arrays["boxes"], arrays["landmarks"].reshape(-1, 10)]).astype(np.float32)
+    sums = np.bincount(arrays["image"], points.view(np.uint32).sum(1), len(arrays["contents"])).tolist()
+    return [Entry(shard, at, content, sums[at]) for at, content in enumerate(arrays["contents"])]

@@ -14,7 +14,7 @@ from baseline.extraction.crops import BoxCrop
 from baseline.extraction.extractor import Pixels
 from baseline.extraction.onnx import OnnxModel
 from baseline.imaging.frames import Frames
-from baseline.models.plugins import user_code
+from baseline.models.calling import user_code
 
 OLDEST = 150
 CPU = torch.device("cpu")

@@ -21,7 +21,7 @@ from baseline.challenges.video.tracker import Tracker, TrackerSettings
 from baseline.core.boxes import one_to_one
 from baseline.core.files import writing
 from baseline.core.progress import progress
-from baseline.extraction.extractor import unit_length
+from baseline.core.vectors import unit_length
 
 log = logging.getLogger(__name__)
 BORDER = 0.15  # of its size: a face nearer than this to the frame's edge may be cut by it

@@ -10,7 +10,8 @@ from baseline.challenges.local_features import sift
 from baseline.challenges.local_features.feature_file import MAX_DIMENSIONS
 from baseline.core.errors import BaselineError
 from baseline.core.opencv import cv2
-from baseline.models.plugins import find, user_code
+from baseline.models.calling import user_code
+from baseline.models.plugins import find
 
 DETECTORS = {"sift": f"{sift.__name__}:blobs", "dense": f"{sift.__name__}:grid"}
 DESCRIPTORS = {"sift": f"{sift.__name__}:sift", "rootsift": f"{sift.__name__}:root_sift"}
@@ -25,9 +26,8 @@ class Part:
         found = find(wanted, f"keypoint_{role}s", builtin)
         self.name, self.title = found.name, f"the {role} {found.name}"
         self.builtin = isinstance(wanted, str) and wanted in builtin
-        self.source = found.source
-        with user_code(f"building {self.title}"):
-            plugin = found.plugin() if isinstance(found.plugin, type) else found.plugin
+        plugin = found.made()
+        self.source = found.origin.identity()
         self.opencv = hasattr(plugin, method)
         self.call: Callable[..., Any] = getattr(plugin, method, plugin)
         if not callable(self.call):

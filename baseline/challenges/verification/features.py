@@ -8,11 +8,14 @@ import numpy as np
 
 from baseline.challenges.verification.lists import Listed
 from baseline.core.errors import BaselineError
+from baseline.core.experiment import Experiment
 from baseline.core.faces import Faces
-from baseline.extraction.extractor import Projection, unit_length
-from baseline.stages.process import process
-from baseline.stages.system import System
+from baseline.core.vectors import Projection, unit_length
+from baseline.execution.executor import Executor
+from baseline.stages.engine import engine_of
+from baseline.stages.process import process_sources
 from baseline.store.shards import Source
+from baseline.store.work import Work
 
 NO_FACE = -2.0  # below every cosine
 NEARLY = 0.05  # of the best detection score
@@ -22,7 +25,9 @@ NEARLY = 0.05  # of the best detection score
 class Features:
     """The feature of each image's main face."""
 
-    system: System
+    experiment: Experiment
+    work: Work
+    executor: Executor
     supplied: Mapping[Path, Faces]  # the images that need no detector
     vectors: dict[Path, np.ndarray] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
@@ -33,7 +38,8 @@ class Features:
         groups = zip(training.sigset.subjects, training.paths, strict=True)
         rows = {path: subject for subject, paths in groups for path in paths if path in self.vectors}
         subjects = np.unique(list(rows.values()), return_inverse=True)[1] + 1
-        self.projection = self.system.extractor.fit(np.stack([self.vectors[path] for path in rows]), subjects)
+        extractor = engine_of(self.experiment, self.executor).extractor
+        self.projection = extractor.fit(np.stack([self.vectors[path] for path in rows]), subjects)
 
     def of(self, listed: Listed, name: str) -> np.ndarray:
         """The mean of each signature's faces, at unit length; NaN if it has none."""
@@ -50,7 +56,8 @@ class Features:
         for marked in (True, False):  # a batch has either given faces or none
             if paths := [path for path in listed.images if (path in self.supplied) == marked]:
                 sources = [Source(path, self.supplied.get(path)) for path in paths]
-                done = process(self.system, sources, name + " with eyes" * marked, embed=True)
+                title = f"{name} with eyes" if marked else name
+                done = process_sources(sources, title, self.experiment, self.work, self.executor)
                 self.failures |= done.failures
                 for path, faces in zip(paths, done.faces(), strict=True):
                     if faces.features is not None and len(faces):

@@ -10,26 +10,27 @@ from baseline.challenges.verification.lists import NOTRE_DAME, Listed
 from baseline.challenges.verification.presenting import roc_table
 from baseline.challenges.verification.roc import Roc
 from baseline.core.errors import some
+from baseline.core.experiment import Experiment
 from baseline.core.files import checksum
-from baseline.stages.system import System
+from baseline.stages.engine import Engine
 
 log = logging.getLogger(__name__)
 
 
 def provenance(
-    system: System, data: Path, inputs: dict[str, Path], training_images: str | Path | None
+    experiment: Experiment, data: Path, inputs: dict[str, Path], training_images: str | Path | None
 ) -> dict[str, Any]:
-    experiment = {
+    settings = {
         "data": str(data.resolve()),
         "training_images": str(Path(training_images or data).resolve()) if "training" in inputs else None,
         "files": {key: {"name": path.name, "sha256": checksum(path)} for key, path in inputs.items()},
-        **system.features.settings,
+        **experiment.store_settings()["features"],
     }
     return {
         "format": 1,
         "eye_coordinates_used": "eyes 1" in inputs,
-        "experiment": experiment,
-        "device": system.hardware,
+        "experiment": settings,
+        "device": experiment.hardware,
         "versions": {"uccs-baseline": baseline.__version__},
     }
 
@@ -53,13 +54,13 @@ def findings(features: Features, lists: list[Listed], trained: list[Listed]) -> 
     }
 
 
-def statement(record: dict[str, Any], system: System, matrix: Path, roc: Roc | None) -> str:
+def statement(record: dict[str, Any], engine: Engine, matrix: Path, roc: Roc | None) -> str:
     names = {key: file["name"] for key, file in record["experiment"]["files"].items()}
-    faces = f"no. Faces were found automatically, by {system.detector.name}."
+    faces = f"no. Faces were found automatically, by {engine.detector.name}."
     if record["eye_coordinates_used"]:
         files = ", ".join(name for key, name in names.items() if key.startswith("eyes"))
         faces = f"yes, from {files}, for {record['images_with_eyes']} of {record['images']} images."
-        faces += f" The others went to {system.detector.name}." * (record["images_with_eyes"] < record["images"])
+        faces += f" The others went to {engine.detector.name}." * (record["images_with_eyes"] < record["images"])
     training = names.get("training", "none")
     training += ". It has Notre Dame subjects, which the challenge forbids." * record["notre_dame_training"]
     lines = [
@@ -68,7 +69,7 @@ def statement(record: dict[str, Any], system: System, matrix: Path, roc: Roc | N
         f"Targets: {record['targets']}, from {names['target']}",
         f"Queries: {record['queries']}, from {names['query']}",
         f"Mask: {names.get('mask', 'unofficial, built from the subject names')}",
-        f"Extractor: {system.extractor.name}, in uccs-baseline {baseline.__version__}",
+        f"Extractor: {engine.extractor.name}, in uccs-baseline {baseline.__version__}",
         f"Training set for fitting: {training}",
         f"Images without a face: {len(record['no_face'])}. Unreadable images: {len(record['unreadable'])}. "
         f"A signature with no face scores {NO_FACE:g}.",

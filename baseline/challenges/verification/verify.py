@@ -1,13 +1,13 @@
 """A submission: the similarity matrix of two sigsets, its ROC data, and a statement of how it was made."""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from baseline.api.pipeline import Pipeline
 from baseline.challenges.verification.experiments import Experiment, load_experiment
 from baseline.challenges.verification.eyes import supplied_faces
 from baseline.challenges.verification.features import NO_FACE, Features
@@ -21,10 +21,12 @@ from baseline.challenges.verification.sigsets import read_sigset
 from baseline.challenges.verification.statement import findings, provenance, statement
 from baseline.core.errors import BaselineError, some
 from baseline.core.faces import Faces
-from baseline.core.files import check_outputs, digest, write_json, writing
-from baseline.stages.experiment import Outcome
-from baseline.stages.system import System
+from baseline.core.files import check_outputs, write_json, writing
+from baseline.stages.engine import identified
+from baseline.stages.results import Outcome
+from baseline.store.folders import result_name
 from baseline.store.ledger import note_output
+from baseline.store.work import Work
 
 log = logging.getLogger(__name__)
 BESIDE = {
@@ -39,7 +41,7 @@ File = str | Path | None
 
 def verify(
     data: str | Path,
-    system: System | None = None,
+    system: Pipeline | None = None,
     *,
     experiment: File = None,
     target: File = None,
@@ -54,7 +56,7 @@ def verify(
     results: str | Path = "results",
 ) -> tuple[Outcome, Roc | None]:
     """The keywords replace the experiment's files. There is no ROC if the subject names give no pairs of both kinds."""
-    data, system = Path(data), system or System()
+    data, system = Path(data), system or Pipeline()
     config = load_experiment(experiment) if experiment else Experiment()
     named = {"target": target, "query": query, "mask": mask, "training": training}
     inputs = _inputs(data, config, named, [*eyes], use_eyes)
@@ -69,10 +71,12 @@ def verify(
     if "training" in inputs:
         trained = find_images(Path(training_images or data), [read_sigset(inputs["training"])])
         check_separate(trained[0], lists)
-    features = Features(system, _supplied(eye_files, lists, trained) if eye_files else {})
+    supplied = _supplied(eye_files, lists, trained) if eye_files else {}
+    described = identified(system.experiment, system.executor)
+    features = Features(described, Work.open(system.work, system.force), system.executor, supplied)
 
     name = bare_name(experiment or inputs["query"])
-    record = provenance(system, data, inputs, training_images)
+    record = provenance(described, data, inputs, training_images)
     matrix = Path(output) if output else Path(results) / _folder(name, system, record) / f"{name}.mtx"
     files = {"scores": matrix} | {kind: matrix.with_name(f"{matrix.stem}-{end}") for kind, end in BESIDE.items()}
     files |= {"transposed scores": Path(transposed)} if transposed else {}
@@ -102,7 +106,7 @@ def verify(
     record |= findings(features, lists, trained) | {"results": [roc.as_json()] if roc else []}
     write_json(files["provenance"], record, indent=2)
     with writing(files["statement"]) as stream:
-        stream.write(statement(record, system, matrix, roc))
+        stream.write(statement(record, system.engine, matrix, roc))
     return Outcome(files, features.failures), roc
 
 
@@ -125,15 +129,15 @@ def _inputs(
     return inputs
 
 
-def _check_system(system: System, inputs: dict[str, Path]) -> None:
+def _check_system(system: Pipeline, inputs: dict[str, Path]) -> None:
     """Also drops a training set that the extractor has no use for."""
-    if system.template or system.similarity:
+    if any(map(system.experiment.option, ("template", "similarity"))):
         raise BaselineError("verification compares by cosine; take `template` and `similarity` out of the config")
-    if system.detector.detector.listed:
+    if system.detector.declared.listed:
         raise BaselineError(f"{system.detector.name} lists the faces of a UCCS set; give coordinates with --eyes")
-    if system.extractor.extractor.fit and "training" not in inputs:
+    if system.extractor.declared.fit and "training" not in inputs:
         raise BaselineError(f"{system.extractor.name} needs fitting; give --training, a sigset of other people")
-    if not system.extractor.extractor.fit and "training" in inputs:
+    if not system.extractor.declared.fit and "training" in inputs:
         del inputs["training"]
         log.info("%s needs no fitting, so the training set is not used", system.extractor.name)
 
@@ -160,8 +164,7 @@ def _similarities(queries: np.ndarray, targets: np.ndarray) -> Iterator[np.ndarr
         yield block
 
 
-def _folder(name: str, system: System, record: dict[str, Any]) -> str:
-    """The digest keeps one experiment from overwriting another."""
-    finder = "eyes" if record["eye_coordinates_used"] else system.found_detector.name
-    parts = name, system.config_name, finder, system.found_extractor.name, digest(record["experiment"])[:6]
-    return "_".join(re.sub(r"[^\w.-]+", "-", part) for part in parts)
+def _folder(name: str, system: Pipeline, record: dict[str, Any]) -> str:
+    finder = "eyes" if record["eye_coordinates_used"] else system.detector.name
+    words = name, system.experiment.config_name, finder, system.extractor.name
+    return result_name(*words, details=record["experiment"], joiner="_")

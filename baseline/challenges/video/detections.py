@@ -15,7 +15,7 @@ def on_device(rgbx: np.ndarray, device: torch.device) -> Frames:
 
 def scored_boxes(finder: Finder, frames: Frames) -> Faces:
     """The detector's own boxes, which need not be faces. The trackers take their scores for probabilities."""
-    if finder.detector.listed:
+    if finder.declared.listed:
         raise BaselineError(f"{finder.name} lists the faces of still images; a video needs a detector or a plug-in")
     found = finder.boxes(frames)
     if ((found.scores < 0) | (found.scores > 1)).any():

@@ -1,117 +1,107 @@
 """The figures of docs/clusters.md. The rates need two idle cores.
 
-python benchmarks/cluster.py                                  18 MP frames and untrained SE-VGG2 weights, both made here
-python benchmarks/cluster.py -d DATA --extractor lbphs        your own validation images and extractor
+python -m baseline.benchmark.cluster                             made frames of 18 MP, and untrained SE-VGG2
+python -m baseline.benchmark.cluster -d DATA --extractor lbphs   your own validation images and extractor
 """
 
 import pickle
 import tempfile
 import time
 import tracemalloc
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
+from baseline.api.pipeline import Pipeline
 from baseline.benchmark.inputs import make_features, make_frames, make_weights, repeat
 from baseline.core.faces import Faces
 from baseline.evaluation.tables import format_table
 from baseline.execution.clusters import Local
-from baseline.execution.resident import Order
+from baseline.execution.dask import Dask
 from baseline.execution.tasks import finished
-from baseline.execution.workers import WHOLE, Workers, _call
-from baseline.formats.protocol import Protocol
+from baseline.formats.protocol import ImageSet, Protocol
 from baseline.scoring.templates import Templates
 from baseline.stages.detect import write_detections
-from baseline.stages.process import Processed, process
-from baseline.stages.score import write_recognition
-from baseline.stages.shards import Shard
-from baseline.stages.system import System
-from baseline.store.shards import Entry
+from baseline.stages.process import process
+from baseline.stages.score import score
+from baseline.stages.shards import Job
+from baseline.store.shards import Entry, Source, Store
 
 FRAMES, FACES, SHARDS_PER_TASK, SUBJECTS = 64, 25, 8, 1000  # a large GPU's shard and task; 25 boxes in each frame
 RUN = 10_000_000 / FRAMES  # shards
 
 
-def on_workers(cluster, **settings):
-    system = System(device="cpu", force=True, **settings)
-    system.workers = Workers(cluster, settings)
-    return system
-
-
-def seconds(work, clock=time.perf_counter):
+def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
     start = clock()
     work()
     return clock() - start
 
 
-def steady_rate(workers, images, repeats, **settings):
+def steady_rate(workers: int, images: ImageSet, repeats: int, **settings: Any) -> float:
     """Frames per second once the workers have started, loaded their models and seen a few frames."""
-    with on_workers(Local(workers, cores=1), **settings) as system:
-        sources = system.sources(images)
-        process(system, sources[:8], "warm-up", embed=True)
-        timed = partial(process, system, sources, f"{workers} workers", embed=True)
-        return len(sources) / min(seconds(timed) for _ in range(repeats))
+    with Pipeline(device="cpu", force=True, **settings) as system:
+        system.executor = Dask(Local(workers, cores=1), system.work)
+        experiment, work, executor, _ = system.on(images.directory.parent)
+        process(images.first(8), experiment, work, executor)
+        timed = partial(process, images, experiment, work, executor)
+        return len(images) / min(seconds(timed) for _ in range(repeats))
 
 
-def answer(call):
+def answer(stores: list[Store], shards: list[list[Job]]) -> list[list[Entry]]:
     """What a worker sends back, without the work."""
-    return [
-        [Entry(shard.features.folder / f"{0:024}.h5", at, f"{at:024}") for at in range(len(shard.sources))]
-        for shard in call.args[1]
-    ]
+    shard = stores[-1].folder / f"{0:024}.h5"
+    return [[Entry(shard, at, f"{at:024}", 0.0) for at in range(len(jobs))] for jobs in shards]
 
 
-def dask_costs(system, shards, count):
+def dask_costs(stores: list[Store], shards: list[list[Job]], count: int) -> tuple[float, float]:
     """Client and scheduler share this process, so its CPU time is theirs."""
-    order = Order("benchmark", True, system.profile(True))
-
-    def task():
-        return partial(answer, _call(order, shards, [(number, WHOLE) for number in range(SHARDS_PER_TASK)]))
-
+    task = partial(answer, stores, shards)
     with closing(Local(2, cores=1)) as cluster:
-        list(finished(cluster, ((number, task()) for number in range(8))))
-        spent = seconds(lambda: list(finished(cluster, ((n, task()) for n in range(count)))), time.process_time)
-    sent = len(pickle.dumps(task())) + len(pickle.dumps(task()()))
+        list(finished(cluster, ((number, task) for number in range(8))))
+        spent = seconds(lambda: list(finished(cluster, ((n, task) for n in range(count)))), time.process_time)
+    sent = len(pickle.dumps(task)) + len(pickle.dumps(task()))
     return spent / count / SHARDS_PER_TASK, sent / SHARDS_PER_TASK
 
 
-def shard_costs(folder, count):
-    system = System(extractor="lbphs", device="cpu", work=folder / "work")
-    store = system.features
+def shard_costs(folder: Path, count: int) -> list[tuple[str, str, str]]:
+    system = Pipeline(extractor="lbphs", device="cpu", work=folder / "work")
+    store = system.stores()[-1]
     make_features(folder, store, count * FRAMES * FACES, subjects=1, per_image=FACES)
-    images = Protocol(folder).validation
-    sources = system.sources(images)
-    found = Processed(store, store.find(sources), {})
-    faces = Faces.join(list(store.read(found.entries[:FRAMES])))
+    images, call = Protocol(folder).validation, system.on(folder, results=folder / "results")
+    sources = list(map(Source, images.paths))
+    faces = Faces.join(list(store.read(store.find(sources[:FRAMES]))))
     identities = [source.read()[1] for source in sources[:FRAMES]]
-    detections, features = (replace(one, work=folder / "written") for one in system.stores(embed=True))
+    detections, features = stores = [replace(one, work=folder / "written") for one in system.stores()]
 
-    def write():
+    def write() -> None:
         for _ in range(count):
-            detections.add(identities, replace(faces, features=None))
+            detections.add(identities, replace(faces, features=None, lengths=None))
             features.add(identities, faces)
 
     vectors = np.random.default_rng(0).standard_normal((SUBJECTS, 2048), np.float32)
-    templates = Templates(np.arange(1, SUBJECTS + 1), vectors, np.zeros(0, int), None, store.settings)
+    templates = Templates(
+        {"subjects": np.arange(1, SUBJECTS + 1), "vectors": vectors}, np.zeros(0, int), store.settings
+    )
 
-    def score():
-        write_detections(folder / "detections.txt", images, found, system)
-        write_recognition(folder / "scores.txt", images, found, templates, system)
+    def write_both() -> None:
+        write_detections(images, score(images, templates, *call), call.experiment, call.results)
 
-    shards = [Shard(sources[at::count], [None] * FRAMES, detections, features) for at in range(SHARDS_PER_TASK)]
-    dask, sent = dask_costs(system, shards, 4 * count)
+    jobs = [Job(at, source, None, None) for at, source in enumerate(sources)]
+    dask, sent = dask_costs(stores, [jobs[at::count] for at in range(SHARDS_PER_TASK)], 4 * count)
     times = {
         "scheduler and client, CPU time": dask,
         "writing it, on a worker": seconds(write) / count,
         "reading its index and checking its images, on resuming": seconds(lambda: store.find(sources)) / count,
-        "scoring it and writing both score files": seconds(score) / count,
+        "scoring it and writing both score files": seconds(write_both) / count,
     }
     tracemalloc.start()
-    store.find(system.sources(Protocol(folder).validation))
+    process(Protocol(folder).validation, *call[:3])
     sizes = {
         "through the scheduler": sent,
         "on disk": sum(path.stat().st_size for path in (folder / "written").rglob("*.h5")),
@@ -129,7 +119,7 @@ def shard_costs(folder, count):
 @click.option("--frames", default=96, help="For each rate.")
 @click.option("--repeats", default=2, help="The best counts.")
 @click.option("--shards", type=click.IntRange(SHARDS_PER_TASK), default=32, help="For the costs.")
-def main(data, extractor, weights, frames, repeats, shards):
+def main(data: str | None, extractor: str | None, weights: Path | None, frames: int, repeats: int, shards: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if extractor in (None, "se-vgg2"):

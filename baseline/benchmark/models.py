@@ -1,9 +1,9 @@
 """The figures of docs/models.md. Speed is CPU time on one thread, which a busy machine hardly changes.
 
-python benchmarks/models.py accuracy DATA EXTRACTOR... [--detector NAME]
-python benchmarks/models.py speed EXTRACTOR...         each as for `baseline compare`, or untrained:magface|facenet
-python benchmarks/models.py detectors DATA DETECTOR... [-c CONFIG]
-python benchmarks/models.py wide-scores                the figure of docs/edition-2024.md
+python -m baseline.benchmark.models accuracy DATA EXTRACTOR... [--detector NAME]
+python -m baseline.benchmark.models speed EXTRACTOR...    as for `baseline compare`, or untrained:magface|facenet
+python -m baseline.benchmark.models detectors DATA DETECTOR... [-c CONFIG]
+python -m baseline.benchmark.models wide-scores           the figure of docs/edition-2024.md
 """
 
 import subprocess
@@ -18,7 +18,7 @@ import torch
 from facenet_pytorch import InceptionResnetV1
 
 import baseline
-from baseline.cli.models import system_for
+from baseline.api.compare import options_of
 from baseline.core.editions import EDITIONS
 from baseline.core.opencv import cv2
 from baseline.evaluation.tables import format_table
@@ -41,7 +41,7 @@ UNTRAINED = {
 
 
 @click.group()
-def main():
+def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
@@ -51,9 +51,9 @@ def main():
 @click.argument("data")
 @click.argument("extractors", nargs=-1)
 @click.option("--detector")
-def accuracy(data, extractors, detector):
+def accuracy(data: str, extractors: tuple[str, ...], detector: str | None) -> None:
     """Known faces identified at 0, 2 and 10 false identifications."""
-    systems = (system_for(entry, {"detector": detector}) for entry in extractors)
+    systems = (baseline.Pipeline(detector=detector, **options_of(entry)) for entry in extractors)
     curves = baseline.compare(data, systems).curves.values()
     rows = [[curve.label, curve.total, *(curve.at(false).correct for false in (0, 2, 10))] for curve in curves]
     print(format_table([["extractor", "known", "0 false", "2 false", "10 false"], *rows]))
@@ -61,7 +61,7 @@ def accuracy(data, extractors, detector):
 
 @main.command()
 @click.argument("extractors", nargs=-1)
-def speed(extractors):
+def speed(extractors: tuple[str, ...]) -> None:
     """Cropping and embedding, per face."""
     scene, _ = compose(list(portraits()[:4, 0]), (960, 540), (1.3, 2.1), np.random.default_rng(0))
     frames = Frames.of([scene], torch.device("cpu"))
@@ -71,7 +71,7 @@ def speed(extractors):
             if (name := entry.removeprefix("untrained:")) != entry:
                 torch.save(UNTRAINED[name](), Path(folder, "weights.pt"))
                 name += f",weights={folder}/weights.pt"
-            extractor = system_for(name, {"device": "cpu"}).extractor
+            extractor = baseline.Pipeline(device="cpu", **options_of(name)).extractor
         extractor(frames, faces[:8])
         start = time.process_time()
         extractor(frames, faces)
@@ -84,7 +84,7 @@ def speed(extractors):
 @click.argument("names", nargs=-1)
 @click.option("-c", "--config", default="default")
 @click.option("--limit", type=int)
-def detectors(data, names, config, limit):
+def detectors(data: str, names: tuple[str, ...], config: str, limit: int | None) -> None:
     """Faces found at 10 and 100 false alarms, and the time per image with decoding and storing."""
     images = baseline.Protocol(data).validation.first(limit)
     for name in names:
@@ -101,7 +101,7 @@ def detectors(data, names, config, limit):
 
 @main.command()
 @click.option("--rows", default=100_000)
-def wide_scores(rows):
+def wide_scores(rows: int) -> None:
     """Evaluating a made-up 2024 score file of 1,000 subjects, as a whole command."""
     subjects = [f"{subject:04d}" for subject in range(1, 1001)]
     tails = [",".join(f"{value:.6f}" for value in row) for row in np.random.default_rng(0).normal(0, 0.1, (500, 1000))]

@@ -1,0 +1,30 @@
+"""Scorers by name."""
+
+from dataclasses import replace
+from typing import Any
+
+from baseline.core.errors import BaselineError
+from baseline.models.identity import identify
+from baseline.models.plugins import Builder, Request, find
+from baseline.scoring.cosine import Cosine
+from baseline.scoring.matcher import Matcher
+
+BUILTIN = {"cosine": "baseline.scoring.catalog:cosine"}
+cosine = Builder(lambda request: Cosine(request.config.scoring.unknown_templates))
+
+
+def load_scorer(wanted: Any, request: Request, template: Any = None, similarity: Any = None) -> Matcher:
+    found = find(wanted, "scorers", BUILTIN)
+    scorer = found.build(request, "scoring")
+    if not all(callable(getattr(scorer, method, None)) for method in ("fit", "score")):
+        raise BaselineError(f"{found.name} is not a scorer: it needs the methods `fit` and `score` (docs/plugins.md)")
+    settings = {"scorer": identify(scorer, getattr(scorer, "version", None), found.origin)}
+    for part, group, function in (("template", "templates", template), ("similarity", "similarities", similarity)):
+        if function is None:
+            continue
+        if not isinstance(scorer, Cosine):
+            raise BaselineError(f"--{part} belongs to the cosine scorer, not to {found.name}; add --scorer cosine")
+        own = find(function, group, {})
+        scorer = replace(scorer, **{part: own.build(request, "scoring")})
+        settings[part] = own.origin.identity()
+    return Matcher(scorer, found.name, settings, request.config.scoring.unknown_templates)

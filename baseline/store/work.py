@@ -1,0 +1,61 @@
+"""The work folder, as the stages see it."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from baseline.core.errors import BaselineError
+from baseline.core.experiment import Experiment
+from baseline.formats.protocol import ImageSet, Protocol
+from baseline.store.forgotten import Forgotten
+from baseline.store.ledger import Note, save_note
+from baseline.store.shards import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Work:
+    folder: Path
+    forgotten: Forgotten
+    force: bool = False  # redo what is stored
+
+    @classmethod
+    def open(cls, folder: str | Path, force: bool = False) -> Self:
+        if forgotten := Forgotten.of(folder):
+            log.info("Leaving out the faces that were forgotten in %s", folder)
+        return cls(Path(folder), forgotten, force)
+
+    def stores(self, experiment: Experiment) -> list[Store]:
+        """That of the detections, then that of the features. Absolute, since a worker may be in another folder."""
+        return [Store(self.folder.absolute(), *named) for named in experiment.store_settings().items()]
+
+    def probes(self, experiment: Experiment, which: str) -> ImageSet:
+        return self._chosen(Protocol(experiment.data).images(which), experiment.subjects, experiment.limit)
+
+    def gallery(self, experiment: Experiment) -> ImageSet:
+        return self._chosen(Protocol(experiment.data).training, experiment.subjects, None)
+
+    def note(self, experiment: Experiment, kind: str, images: ImageSet, path: Path) -> Note:
+        """Tells `baseline forget` of a file before it is written, and how to make it again."""
+        note: Note = {"path": str(path.resolve()), "kind": kind, "data": str(data_folder(images).resolve())}
+        note |= {"set": images.name, "edition": images.edition, "images": len(images), "cwd": str(Path.cwd())}
+        note |= {"experiment": experiment.record(), "device": experiment.device}
+        save_note(self.folder, note)
+        return note
+
+    def _chosen(self, images: ImageSet, subjects: int | None, limit: int | None) -> ImageSet:
+        """The forgotten go last, so that the limits choose the same images as they did before."""
+        if subjects:
+            self.forgotten.without_faces(images)  # refuses new faces of theirs while they still have their ids
+        images = self.forgotten.without(images.of_subjects(subjects).first(limit))
+        if not len(images):
+            raise BaselineError(f"no image of the {images.name} set is left with these limits")
+        if not images.directory.is_dir():
+            raise BaselineError(f"the images of the {images.name} set belong in {images.directory}, which is missing")
+        return images
+
+
+def data_folder(images: ImageSet) -> Path:
+    return images.directory if images.name == "images" else images.directory.parent
