@@ -80,7 +80,7 @@ def picture(url):
 def gallery(page, name):
     """The colour at the middle of each of a gallery's pictures."""
     urls = page.locator(f"#gallery-{name} img").evaluate_all("images => images.map(image => image.src)")
-    middles = [np.array(picture(url).getpixel((56, 56))) for url in urls]
+    middles = [np.array(picture(url).resize((9, 9)).getpixel((4, 4))) for url in urls]
     return [min(RED, GREEN, BLUE, GREY, WHITE, key=lambda colour: abs(seen - colour).sum()) for seen in middles]
 
 
@@ -97,7 +97,7 @@ def paint(path, *patches):
 
 @pytest.fixture(params=[2018, 2024])
 def painted(request):
-    """Subject 1 is red, 2 green and a stranger blue. The enrolled face of subject 2 is white."""
+    """Subject 1 is red, 2 green and a stranger blue. The enrolled face of subject 2 is white, and that of 1 grey."""
     edition = request.param
     data = lay_out([(HOSTILE, 1, A), (HOSTILE, -1, B), ("b.jpg", 2, A), ("b.jpg", 1, B), ("c.jpg", 2, A)], edition)
     folder = data / ("validation" if edition == 2018 else "validation_images")
@@ -105,11 +105,14 @@ def painted(request):
     paint(folder / "b.jpg", (A, GREEN), (B, RED))
     paint(folder / "c.jpg", (A, GREEN))
     if edition == 2018:
-        write_csv(data / "protocol/training.csv", [LABELLED, (1, "t.jpg", 2, *B)])
+        write_csv(data / "protocol/training.csv", [LABELLED, (1, "t.jpg", 2, *B), (2, "u.jpg", 1, *A)])
     else:
         marks = 140, 40, 160, 40, 150, 50, 142, 60, 158, 60
-        write_csv(data / "gallery.csv", [("FILE", "SUBJECT_ID", *LANDMARKS), ("t.jpg", 2, *marks)])
+        write_csv(
+            data / "gallery.csv", [("FILE", "SUBJECT_ID", *LANDMARKS), ("t.jpg", 2, *marks), ("u.jpg", 1, *marks)]
+        )
     paint(data / ("training/t.jpg" if edition == 2018 else "gallery_images/0002/t.jpg"), (B, WHITE))
+    paint(data / ("training/u.jpg" if edition == 2018 else "gallery_images/0001/u.jpg"))
     rows = [
         (HOSTILE, A, 0.9, {1: 0.9, 2: 0.1}),
         (HOSTILE, B, 0.8, {1: 0.1, 2: 0.7}),  # the stranger is taken for 2
@@ -118,6 +121,19 @@ def painted(request):
         ("b.jpg", FAR, 0.6, {1: 0.1, 2: 0.2}),  # and the background
     ]
     return "report", "-d", data, "-o", "page.html", "-r", write_rows("s.txt", rows, edition)
+
+
+@pytest.fixture(scope="module")
+def compared(cli, tmp_path_factory):
+    """The page of a weak and a strong system, and of four more."""
+    folder, (faces, weak), (_, strong) = tmp_path_factory.mktemp("page"), random_case(90, 0, 1), random_case(90, 1, 3)
+    for file in {face[0] for face in faces}:
+        paint(folder / "validation" / file)
+    files = [write_rows(folder / "weak.txt", weak), write_rows(folder / "strong.txt", strong)]
+    systems = "-r", *files * 3, "-l", "weak", "strong", "the same again", "fourth", "fifth", "sixth"
+    options = "-o", folder / "page.html", "--resamples", 200, "--work", folder / "work"
+    cli("report", "-d", lay_out(faces, folder=folder), *systems, *options)
+    return folder / "page.html"
 
 
 @pytest.mark.parametrize("edition", [2018, 2024])
@@ -133,7 +149,7 @@ def test_counts_equal_the_evaluators_at_every_operating_point(cli, visit, editio
         click(page, f"#kinds button:nth-child({tab})")
         assert page.locator("#chart .curve").count() == 2
         for column, result in enumerate(results(cli, kind, data, *files, "--resamples", 100), 2):
-            for row, point in enumerate(result["operating_points"], 2):
+            for row, point in enumerate(result["operating_points"], 1):
                 cell = f"#rates tr:nth-child({row}) td:nth-child({column}) button"
                 click(page, cell)
                 assert counts(page) == [point["correct"], result["total"] - point["correct"], point["false"]]
@@ -160,6 +176,7 @@ def test_the_slider_moves_counts_and_galleries(cli, visit, painted):
     cli(*painted)
     page = visit("page.html")
     assert page.locator("#faces").bounding_box()["y"] == 0
+    click(page, "#kinds button:first-child")
     slide(page, "0.7")
     assert (counts(page), gallery(page, "missed"), gallery(page, "false")) == ([3, 2, 0], [GREEN, GREEN], [])
     slide(page, "0.4")
@@ -170,9 +187,122 @@ def test_the_slider_moves_counts_and_galleries(cli, visit, painted):
     assert (counts(page), gallery(page, "false"), gallery(page, "confused")) == ([1, 3, 1], [BLUE, WHITE], [])
     assert page.locator("#pairs td").all_inner_texts() == ["1", "2", "0", "1"]
     slide(page, "0.2")
-    assert (gallery(page, "false"), gallery(page, "confused")) == ([BLUE, WHITE, GREY, WHITE], [RED, WHITE])
-    assert page.locator("#gallery-missed span").all_inner_texts() == ["not within rank 1", "not detected"]
+    assert (gallery(page, "false"), gallery(page, "confused")) == ([BLUE, WHITE, GREY, WHITE], [RED, WHITE, GREY])
+    assert page.locator("#gallery-missed .outcome").all_inner_texts() == ["not within rank 1", "not detected"]
     assert page.locator("#pairs td, #named td").all_inner_texts() == ["1", "2", "1", "1", "2", "2", "2"]
+
+
+def test_back_leaves_the_menu_over_its_own_counts(visit, compared):
+    page = visit(compared)
+    shown = {"weak": counts(page)}
+    page.select_option("#system", "strong")
+    shown["strong"] = counts(page)
+    page.locator("#slider").press("End")
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_selector("#correct")
+    assert shown["weak"] != shown["strong"]
+    assert counts(page) == shown[page.input_value("#system")]
+    assert page.input_value("#slider") != page.get_attribute("#slider", "max")
+
+
+def test_choosing_a_system_keeps_the_operating_point(visit, compared):
+    page = visit(compared)
+    weak, strong = baseline.evaluate(
+        "recognition", compared.parent, [compared.with_name(f"{name}.txt") for name in ("weak", "strong")]
+    )
+    click(page, "#rates tr:nth-child(2) td:nth-child(2) button")
+    page.select_option("#system", "strong")
+    assert counts(page)[::2] == [strong.at(100).correct, strong.at(100).false]
+    page.locator("#slider").fill("30")
+    before = counts(page)
+    page.select_option("#system", "weak")
+    assert counts(page)[0] == weak.at(before[2]).correct != weak.at(100).correct
+    page.select_option("#system", "strong")
+    assert counts(page) == before
+
+
+def test_rates_by_size_have_a_column_per_system(visit, compared):
+    page = visit(compared)
+    assert page.locator("#size th").all_inner_texts()[1:3] == ["weak", "strong"]
+    for column, name in (2, "weak"), (3, "strong"):
+        cells = page.locator(f"#size td:nth-child({column}) small").all_inner_texts()
+        page.select_option("#system", name)
+        assert sum(int(cell.split()[0]) for cell in cells) == counts(page)[0]
+
+
+def test_the_page_opens_on_identification_and_explains_itself(visit, compared):
+    page = visit(compared)
+    assert page.inner_text("#title") == "Detection and identification rate (DIR) at rank 1"
+    strong, same = page.locator("#verdicts p").all_inner_texts()[:2]
+    assert strong.startswith("strong is significantly better than weak at")
+    assert same == "the same again does not differ significantly from weak at any point."
+    assert [page.locator(f"#differences td:nth-child({at}) strong").count() > 0 for at in (2, 3)] == [True, False]
+    click(page, "#kinds button:first-child")
+    assert page.inner_text("#title") == "Free-response receiver operating characteristic (FROC)"
+
+
+def test_arrow_keys_move_on_from_a_clicked_rate(visit, compared):
+    page = visit(compared)
+    page.locator("#rates button").first.click()
+    before = float(page.inner_text("#threshold"))
+    page.keyboard.press("ArrowRight")
+    assert float(page.inner_text("#threshold")) < before
+
+
+def test_nothing_is_cut_off_on_a_phone(visit, compared):
+    page = visit(compared)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.reload()
+    edges = page.locator("td, td *, .tile").evaluate_all("all => all.map(one => one.getBoundingClientRect().right)")
+    assert 300 < max(edges) <= 390 == page.evaluate("document.documentElement.scrollWidth")
+
+
+def test_print_keeps_captions_with_pictures_and_tables_with_headers(visit, compared):
+    page = visit(compared)
+    page.emulate_media(media="print")
+    # Columns of one height break by the rules of pages, and the pieces can be counted.
+    pieces = """height => {
+      document.querySelector("main").style = `width: 700px; columns: 700px; column-fill: auto; height: ${height}px`;
+      return [...document.querySelectorAll("figure, table:not([hidden])")].map(one => one.getClientRects().length);
+    }"""
+    assert page.locator("figure").count() > 20
+    assert {count for height in (700, 830, 960) for count in page.evaluate(pieces, height)} == {1}
+
+
+def test_an_error_opens_with_its_surroundings_and_both_gallery_faces(cli, visit, painted):
+    cli(*painted)
+    page = visit("page.html")
+    slide(page, "0.2")
+    figures = page.locator("#gallery-confused figure")
+    places = [figure.locator("small").all_inner_texts() for figure in figures.all()]
+    assert [file.split("/")[-1] for file, _ in places] == ["b.jpg", "t.jpg", "u.jpg"]
+    assert places[0][1] == "box 120, 20, 60, 60"
+    assert [figure.get_attribute("title") for figure in figures.all()] == [", ".join(place) for place in places]
+
+    figures.first.locator("button").click()
+    scene = page.locator("#enlarged .scene")
+    assert scene.locator("img").bounding_box()["width"] > 400
+    # The face to the left reaches into the picture, and its label's outline ends where its colour does.
+    assert picture(scene.locator("img").get_attribute("src")).getpixel((15, 160)) == pytest.approx(GREEN, abs=20)
+    frame, label = (scene.locator(part).last.bounding_box() for part in (".frame", ".label"))
+    assert (label["x"] + label["width"] - frame["x"]) / frame["width"] == pytest.approx(20 / 180, abs=0.01)
+    assert "subject 2, box 20, 20, 60, 60" in page.locator("#enlarged li").all_inner_texts()
+    page.keyboard.press("Escape")
+    assert page.is_hidden("#enlarged")
+
+
+def test_a_forgotten_neighbour_is_blacked_out(cli, painted):
+    def greens():
+        cli(*painted)
+        shown = [np.array(picture(url), int) for url in content()["pictures"].values()]
+        return sum((abs(pixels - GREEN).sum(2) < 60).any() for pixels in shown)
+
+    assert greens()
+    Path("work").mkdir(exist_ok=True)
+    cli("forget", "-d", "made", "-s", 2, "--yes")
+    assert not greens()
+    assert content()["pictures"]
 
 
 def test_names_and_labels_stay_text(cli, visit, painted):
@@ -202,6 +332,7 @@ def test_an_unreadable_image_is_named_and_the_rest_shown(cli, visit, painted):
     next(Path("made").glob("*/c.jpg")).write_text("broken")
     assert "c.jpg (not an image" in cli(*painted, status=1).stderr
     page = visit("page.html")
+    click(page, "#kinds button:first-child")
     slide(page, "0.7")
     assert (counts(page), gallery(page, "missed")) == ([3, 2, 0], [GREEN])
 
@@ -234,10 +365,10 @@ def test_few_images_are_read_and_each_once(cli, monkeypatch):
     assert sum(group["total"] for group in content()["sections"][0]["views"][0]["blur"]) == 2 * 20
 
 
-@pytest.mark.parametrize("box", [(-30, -30, 60, 60), (5000, 0, 9, 9), (10, 10, 0, 0), (-1e12, -1e12, 3e12, 3e12)])
+@pytest.mark.parametrize("box", [(-30, -30, 60, 60), (5000, 0, 9, 9), (10, 10, 8, 8), (-1e12, -1e12, 3e12, 3e12)])
 def test_a_box_may_leave_the_image(box):
     pixels = np.full((100, 100, 4), 255, np.uint8)
-    shown = picture(pictures.thumbnail(pixels, np.array(box, float))).convert("L")
+    shown = picture(pictures.thumbnail(pixels, np.array(box, float), 112)).convert("L")
     assert [shown.getpixel((at, at)) > 128 for at in (30, 80)] == [box[0] == 10, box[0] in (10, -30)]
 
 

@@ -1,6 +1,7 @@
 """Putting the page together."""
 
 import json
+from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -10,21 +11,26 @@ from baseline import __version__
 from baseline.core.files import writing
 from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.curves import Curve
+from baseline.evaluation.differences import differences
 from baseline.evaluation.evaluate import Matched
 from baseline.evaluation.tables import difference_rows, footnote, rate_rows
 from baseline.formats.protocol import ImageSet
 from baseline.report.pictures import Pictures
 from baseline.report.view import View
+from baseline.store.forgotten import Forgotten
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Page:
     """Add score files that were matched against `images`, then write it. `training` supplies the gallery faces."""
 
-    def __init__(self, images: ImageSet, training: ImageSet | None, with_images: bool = True) -> None:
+    def __init__(
+        self, images: ImageSet, training: ImageSet | None, with_images: bool = True, forgotten: Forgotten | None = None
+    ) -> None:
+        """The `forgotten` faces are blacked out where they stand beside an error."""
         self.images, self.views = images, list[View]()
-        self.pictures = Pictures() if with_images and _at_hand(images) else None
+        self.pictures = Pictures(forgotten or Forgotten()) if with_images and _at_hand(images) else None
         self.training = training if training is not None and _at_hand(training) else None
 
     def add(self, matched: Matched, label: str, resamples: int = RESAMPLES, seed: int = 0) -> Curve:
@@ -34,7 +40,7 @@ class Page:
 
     def write(self, path: Path, blur_images: int) -> dict[str, str]:
         """Gives the cause for each image that could not be read."""
-        pictures = self.pictures or Pictures()
+        pictures = self.pictures or Pictures(Forgotten())
         if self.pictures:
             pictures.want_sharpness(self.images, blur_images)
             pictures.read()
@@ -70,9 +76,21 @@ def _section(views: list[View], pictures: Pictures) -> dict[str, Any]:
         "falseEvents": curves[0].false_events,
         "rates": rate_rows(curves),
         "differences": difference_rows(curves),
+        "verdicts": [_verdict(curve, curves[0]) for curve in curves[1:] if differences(curve, curves[0])],
         "footnote": footnote(curves),
         "views": [view.as_json(pictures.sharpness) for view in views],
     }
+
+
+def _verdict(curve: Curve, first: Curve) -> dict[str, Any]:
+    """The points at which a curve is significantly better or worse than the first, is not, or has no interval."""
+    points = defaultdict(list)
+    for gap in differences(curve, first):
+        if gap.significant:
+            points["better" if gap.difference > 0 else "worse"].append(gap.name)
+        else:
+            points["untested" if gap.significant is None else "alike"].append(gap.name)
+    return {"label": curve.label, "points": points}
 
 
 def _at_hand(images: ImageSet) -> bool:

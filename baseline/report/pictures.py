@@ -13,27 +13,32 @@ from baseline.core.opencv import cv2
 from baseline.core.progress import progress
 from baseline.formats.protocol import ImageSet
 from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads
+from baseline.store.forgotten import Forgotten
 
-THUMBNAIL, MARGIN = 112, 1.25  # pixels, and the side in units of the box's longer side
+SCENE, PORTRAIT = (320, 3.0), (160, 1.25)  # a picture's side in pixels, and in units of its box's longer side
 PATCH, CORE = 48, 0.7  # sharpness is measured on the middle of the box, which is face and not background
-OUTLINE = (255, 214, 10)
+HIDDEN_MARGIN = 0.15  # around a forgotten face, in units of its box
 
 
 class Pictures:
     """First collects what is wanted, then reads it."""
 
-    def __init__(self) -> None:
+    def __init__(self, forgotten: Forgotten) -> None:
+        self.forgotten = forgotten
         self.thumbnails: dict[int, str] = {}  # data URLs, by the number that `want` gave
         self.sharpness: dict[int, float] = {}  # by the face's line in the protocol
         self.failures: dict[str, str] = {}
         self._numbers: dict[tuple, int] = {}
-        self._shown: dict[Path, dict[int, np.ndarray]] = defaultdict(dict)
+        self._shown: dict[Path, dict[int, tuple[np.ndarray, int]]] = defaultdict(dict)
         self._measured: dict[Path, dict[int, np.ndarray]] = defaultdict(dict)
 
-    def want(self, path: Path, box: np.ndarray) -> int:
-        number = self._numbers.setdefault((path, *box.tolist()), len(self._numbers))
-        self._shown[path][number] = box
-        return number
+    def want(self, path: Path, box: np.ndarray, pixels: int, margin: float) -> tuple[int, np.ndarray]:
+        """The number of a picture around the box, and the square that it shows."""
+        side = max(margin * box[2:].max(), 8)
+        window = np.array([*(box[:2] + (box[2:] - side) / 2), side, side])
+        number = self._numbers.setdefault((path, pixels, *window.tolist()), len(self._numbers))
+        self._shown[path][number] = window, pixels
+        return number, window
 
     def want_sharpness(self, images: ImageSet, most: int) -> None:
         """Of all faces in a random sample of images. Those already wanted hold errors, so they would bias it."""
@@ -54,26 +59,32 @@ class Pictures:
         except ImageError as error:
             self.failures[str(path)] = str(error)
             return
-        for number, box in self._shown.get(path, {}).items():
-            self.thumbnails[number] = thumbnail(pixels, box)
         for line, box in self._measured.get(path, {}).items():
             if (value := sharpness(pixels, box)) is not None:
                 self.sharpness[line] = value
+        if cover := self.forgotten.cover(path):
+            pixels = blacked_out(pixels, cover.boxes)
+        for number, (window, size) in self._shown.get(path, {}).items():
+            self.thumbnails[number] = thumbnail(pixels, window, size)
 
 
-def thumbnail(pixels: np.ndarray, box: np.ndarray) -> str:
-    """A square around the box, black outside the image. Encoded from bare pixels, so it has no metadata."""
-    side = max(MARGIN * box[2:].max(), 8)
-    corner, scale = box[:2] + (box[2:] - side) / 2, THUMBNAIL / side
-    picture = np.zeros((THUMBNAIL, THUMBNAIL, 3), np.uint8)
-    part, low = _cut(pixels, corner, corner + side)
+def blacked_out(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    pixels = pixels.copy()
+    for corner, sides in boxes.reshape(-1, 2, 2):
+        _cut(pixels, corner - HIDDEN_MARGIN * sides, corner + (1 + HIDDEN_MARGIN) * sides)[0].fill(0)
+    return pixels
+
+
+def thumbnail(pixels: np.ndarray, window: np.ndarray, size: int) -> str:
+    """A square of the image, black beyond its edges. Encoded from bare pixels, so it has no metadata."""
+    corner, scale = window[:2], size / window[2]
+    picture = np.zeros((size, size, 3), np.uint8)
+    part, low = _cut(pixels, corner, corner + window[2:])
     if part.size:
-        (left, top), (right, bottom) = _whole((np.array([low, low + part.shape[1::-1]]) - corner) * scale, THUMBNAIL)
+        (left, top), (right, bottom) = _whole((np.array([low, low + part.shape[1::-1]]) - corner) * scale, size)
         if right > left and bottom > top:
             picture[top:bottom, left:right] = _resize(part, right - left, bottom - top)[..., :3]
-    start, stop = _whole((np.array([box[:2], box[:2] + box[2:]]) - corner) * scale, THUMBNAIL).tolist()
-    cv2.rectangle(picture, start, stop, OUTLINE)
-    encoded = simplejpeg.encode_jpeg(picture, quality=80, colorsubsampling="420")
+    encoded = simplejpeg.encode_jpeg(picture, quality=70, colorsubsampling="420")
     return "data:image/jpeg;base64," + base64.b64encode(encoded).decode()
 
 

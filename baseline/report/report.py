@@ -17,7 +17,7 @@ from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import note_output
 
 log = logging.getLogger(__name__)
-MOST_FILES = 10  # which keeps the page under 20 MB
+MOST_FILES = 10  # which keeps the page to a size that a browser opens at once
 
 
 def report(
@@ -47,7 +47,7 @@ def report(
     forgotten, listed = Forgotten.of(work), protocol.load(which)
     images = forgotten.without(listed)
     enrolled = with_images and protocol.rules.training in protocol.tables()
-    page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images)
+    page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images, forgotten)
     for path, label in zip(paths, labels_for(paths, labels), strict=True):
         scores = forgotten.without_rows(read_scores(path, images.edition, rank + 1), listed)
         detection = match("detection", images, scores, rank, overlap, only_present)

@@ -8,7 +8,7 @@ import numpy as np
 from baseline.evaluation.curves import Curve
 from baseline.evaluation.evaluate import Matched
 from baseline.formats.protocol import ImageSet
-from baseline.report.galleries import tiles
+from baseline.report.galleries import Galleries
 from baseline.report.mistakes import Mistakes, confusions, face_scores, false_events, missed
 from baseline.report.pictures import Pictures
 
@@ -33,10 +33,10 @@ class View:
                 "pairs": self._most_frequent(wrong, np.column_stack([wrong.truth, wrong.named])),
                 "named": self._most_frequent(errors["false"], errors["false"].named[:, None]),
             }
-        self._galleries = pictures and {
-            name: tiles(found, name == "missed", matched.images, training, pictures, self._stop_of)
-            for name, found in errors.items()
-        }
+        self._galleries = None
+        if pictures:
+            galleries = Galleries(matched, training, pictures, self._stop_of)
+            self._galleries = {name: galleries.tiles(found, name == "missed") for name, found in errors.items()}
 
     def as_json(self, sharpness: Mapping[int, float]) -> dict[str, Any]:
         curve, end = self.curve, self.curve.end()
@@ -48,6 +48,7 @@ class View:
             "label": curve.label,
             "images": curve.images,
             "total": curve.total,
+            "counted": curve.counted,
             "thresholds": [None, *map(repr, self._thresholds[1:-1].tolist()), None],
             "false": [0, *curve.false[self._places].tolist(), end.false],
             "correct": [0, *curve.correct[self._places].tolist(), end.correct],
