@@ -148,5 +148,6 @@ def test_exported_tables_hold_the_numbers_and_keep_labels_text(cli, case):
     markdown, latex = Path("t.md").read_text(), Path("t.TEX").read_text()
     assert f"| {cell} |\n" in markdown
     assert r"| a\|b\_\<i\>50% \\x [c\](d) |" in markdown
-    assert rf"& {cell} \\" in latex
-    assert r"& a\textbar{}b\_\textless{}i\textgreater{}50\% \textbackslash{}x [c](d) \\" in latex
+    rate, low, high = (round(100 * number, 1) for number in (point["rate"], *point["interval"]))
+    label = r"a\textbar{}b\_\textless{}i\textgreater{}50\% \textbackslash{}x [c](d)"
+    assert rf"{label} & \textbf{{{rate}}}$^{{+{high - rate:.1f}}}_{{-{rate - low:.1f}}}$ &" in latex

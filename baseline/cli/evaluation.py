@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from baseline.cli import options
-from baseline.cli.app import evaluate, main
+from baseline.cli.app import Many, evaluate, main
 from baseline.cli.options import PATH, together
 from baseline.core.errors import BaselineError
 
@@ -15,6 +15,19 @@ resampling = together(
     click.option("--seed", type=click.IntRange(0), help="For the intervals.  [default: 0]"),
 )
 only_present = click.option("--only-present", is_flag=True, help="Ignore the images that a score file lacks.")
+points = click.option(
+    "--at", "points", cls=Many, metavar="POINT...", help="The operating points, such as 100 or 0.1/image."
+)
+tables = click.option(
+    "--table", "tables", type=PATH, multiple=True, help="Export the table: .csv, .md or .tex. Repeatable."
+)
+look = together(
+    click.option("--size", type=float, nargs=2, metavar="W H", help="The plot's size in inches.  [default: 3.4 2.7]"),
+    click.option("--title", help="The plot's title; '' for none."),
+    click.option("--xlim", type=float, nargs=2, metavar="LOW HIGH", help="The range of the x axis."),
+    click.option("--ylim", type=float, nargs=2, metavar="LOW HIGH", help="The range of the y axis."),
+    click.option("--style", metavar="FILE", help="A matplotlib style file, or the name of one of its styles."),
+)
 common = together(
     options.data,
     options.which,
@@ -22,17 +35,28 @@ common = together(
     options.overlap,
     only_present,
     click.option("--counts", is_flag=True, help="Plot numbers of faces, not rates."),
-    click.option("--intervals", is_flag=True, help="Add 95 % bootstrap intervals to rates and differences."),
+    look,
+    points,
+    click.option("--intervals", is_flag=True, help="Add 95 % bootstrap intervals to the tables and the plot."),
     resampling,
     click.option("--threshold", "thresholds", type=float, multiple=True, help="Also count at this score. Repeatable."),
     click.option("--thresholds-from", type=PATH, help="Apply the thresholds in another evaluation's --json file."),
-    click.option(
-        "--table", "tables", type=PATH, multiple=True, help="Export the table: .csv, .md or .tex. Repeatable."
-    ),
+    tables,
     options.json_file,
     options.earlier_work,
 )
+recognition_measure = click.option(
+    "--measure",
+    type=click.Choice(["dir", "fpir", "cmc"]),
+    default="dir",
+    help="fpir: against the share of unknown faces that are named. cmc: against the rank.",
+)
 PLOT = "The plot: PDF, PNG or SVG. Without it, a PDF in the score file's folder under results/."
+
+
+def take_look(given: dict[str, Any]) -> dict[str, Any]:
+    """Removes the options of `look`, and gives them as `plot_curves` takes them."""
+    return {name: given.pop(name, None) for name in ("size", "title", "xlim", "ylim", "style")}
 
 
 def evaluate_files(
@@ -55,13 +79,14 @@ def evaluate_files(
     from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.bootstrap import RESAMPLES
     from baseline.evaluation.differences import differences
-    from baseline.evaluation.evaluate import evaluate
+    from baseline.evaluation.evaluate import MEASURES, evaluate
     from baseline.evaluation.export import check_table_name, write_table
     from baseline.evaluation.plots import check_plot_name, plot_curves
     from baseline.evaluation.tables import operating_table
     from baseline.formats.protocol import Protocol
 
-    plot = plot or default_plot(files, "FROC" if kind == "detection" else "DIR", rules.get("rank", 1))
+    measure, look = rules.get("measure") or MEASURES[kind][0], take_look(rules)
+    plot = plot or default_plot(files, measure.upper(), rules.get("rank", 1))
     check_plot_name(plot)
     for table in tables:
         check_table_name(table)
@@ -73,7 +98,7 @@ def evaluate_files(
     rules |= {"thresholds": thresholds_from or thresholds, "work": work or "work"}
     curves = evaluate(kind, data, files, resamples=resamples, seed=seed or 0, **rules)
     click.echo(operating_table(curves))
-    plot_curves(curves, plot, counts, log_x)
+    plot_curves(curves, plot, counts, log_x, bands=True, **look)
     click.echo(f"\nplot: {plot}")
     for table in tables:
         write_table(curves, table)
@@ -96,6 +121,7 @@ def default_plot(files: tuple[Path, ...], name: str, rank: int) -> Path:
 
 @evaluate.command()
 @common
+@click.option("--measure", type=click.Choice(["froc", "ap"]), default="froc", help="ap: average precision, as in COCO.")
 @click.option("-w", "--froc-file", "plot", type=PATH, help=PLOT)
 def detection(**given: Any) -> None:
     """The detection rate against false alarms (FROC)."""
@@ -105,6 +131,7 @@ def detection(**given: Any) -> None:
 @evaluate.command()
 @common
 @options.rank
+@recognition_measure
 @click.option("-w", "--dir-file", "plot", type=PATH, help=PLOT)
 def recognition(**given: Any) -> None:
     """The identification rate against false identifications (DIR)."""

@@ -23,6 +23,7 @@ class Sample(NamedTuple):
     correct_scores: np.ndarray
     correct_units: np.ndarray
     by_subject: bool
+    strangers: np.ndarray | None = None  # each image's unknown faces, if false events are a share of those
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Resamples:
     false: np.ndarray
     units: int
     seed: int
+
+    def as_json(self) -> dict[str, float]:
+        return {"resamples": len(self.rates), "seed": self.seed, "confidence": CONFIDENCE}
 
     def interval(self, values: np.ndarray, *including: float) -> Interval | None:
         """The percentile interval, expanded by Student's t since it is too narrow for few units."""
@@ -72,17 +76,18 @@ def resample(
     rates, counts = np.full((2, resamples, len(allowed) + len(thresholds)), np.nan)
     false, correct = np.zeros(len(false_images) + 1, int), np.zeros(len(correct_units) + 1, int)
     for number in range(resamples):
-        weights = _draw(rng, sample.images)
+        weights = draw(rng, sample.images)
+        scale = 1 if sample.strangers is None else weights @ sample.strangers / sample.strangers.sum()
         np.cumsum(weights.take(false_images), out=false[1:])
         if sample.by_subject:
-            weights = _draw(rng, len(sample.faces))
+            weights = draw(rng, len(sample.faces))
         np.cumsum(weights.take(correct_units), out=correct[1:])
-        first_too_many = np.searchsorted(false[1:], allowed, "right")
+        first_too_many = np.searchsorted(false[1:], allowed * scale, "right")
         rates[number] = correct[np.append(correct_above[first_too_many], correct_at)] / max(weights @ sample.faces, 1)
         counts[number, len(allowed) :] = false[false_at]
     rates[:, np.flatnonzero(allowed < FEWEST)] = np.nan
     return rates, counts
 
 
-def _draw(rng: np.random.Generator, units: int) -> np.ndarray:
+def draw(rng: np.random.Generator, units: int) -> np.ndarray:
     return np.bincount(rng.integers(units, size=units), minlength=units)

@@ -2,28 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from baseline.core.editions import EDITIONS, Edition
-from baseline.evaluation.bootstrap import CONFIDENCE, Interval, Resamples
+from baseline.evaluation.bootstrap import FEWEST, Interval, Resamples, Sample, resample
+from baseline.evaluation.points import FPIRS, Chosen, Point, count_limits, share_limits
 
 ANY_NUMBER, RANKING_SUM = "any number", "ranking sum"
-
-
-class Point(NamedTuple):
-    """The best that a curve does with at most `allowed` false events, or what it does at a given threshold."""
-
-    name: str
-    allowed: int | None
-    correct: int
-    false: int
-    rate: float
-    threshold: float | None  # None where nothing is correct
-    interval: Interval | None = None  # of the rate
-    false_interval: Interval | None = None  # at a given threshold
+BAND_STEPS = 60
 
 
 def count_events(scores: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -34,7 +23,7 @@ def count_events(scores: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, n
     return scores[order][last], last + 1 - hits, hits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Curve:
     label: str
     kind: str  # "detection" or "recognition"
@@ -47,7 +36,14 @@ class Curve:
     rank: int = 1
     given: Mapping[str, float] = field(default_factory=dict)  # thresholds chosen elsewhere, by name
     counted: str = ""  # names the images and faces; curves that share it can be paired
-    resamples: Resamples | None = None  # a column for each of `points`
+    resamples: Resamples | None = None  # a column for each of `points`, and then one for each step of the band
+    chosen: Chosen = ()  # operating points in place of the edition's
+    strangers: int = 0  # if not 0, only false events on unknown faces count, as a share of this many
+    typeset: bool = False  # the user gave the label, so it may hold a formula
+
+    def __repr__(self) -> str:
+        end = self.above(-math.inf)
+        return f"<Curve {self.label}: {self.title}, {end.correct} of {self.total} correct with {end.false} false>"
 
     @property
     def rules(self) -> Edition:
@@ -55,7 +51,21 @@ class Curve:
 
     @property
     def title(self) -> str:
-        return self.rules.titles[self.kind] + (f" at rank {self.rank}" if self.kind == "recognition" else "")
+        name = "Open-set identification" if self.strangers else self.rules.titles[self.kind]
+        return f"{name} at rank {self.rank}" if self.kind == "recognition" else name
+
+    @property
+    def has_ranking_sum(self) -> bool:
+        """It is a sum over the edition's own points."""
+        return self.rules.has_ranking_sum and not self.chosen and not self.strangers
+
+    @property
+    def false_axis(self) -> tuple[str, int]:
+        """The name of the x axis, and what it divides the false events by."""
+        if self.strangers:
+            return "False positive identification rate", self.strangers
+        name = self.false_events.capitalize()
+        return (f"{name} per image", self.images) if self.rules.per_image else (name, 1)
 
     @property
     def false_events(self) -> str:
@@ -79,8 +89,31 @@ class Curve:
 
     def limits(self) -> dict[str, float]:
         """The false events that each operating point allows."""
-        counts, rates = self.rules.false_counts, self.rules.false_rates
-        return {f"{count:,}": count for count in counts} | {f"{rate:g} per image": rate * self.images for rate in rates}
+        if self.strangers:
+            return share_limits(self.chosen or FPIRS, self.strangers)
+        usual = [*self.rules.false_counts, *(f"{rate}/image" for rate in self.rules.false_rates)]
+        return count_limits(self.chosen or usual, self.images)
+
+    def resampled(self, sample: Sample, resamples: int, seed: int) -> Self:
+        """The same curve with intervals."""
+        limits = [self.at(limit).allowed for limit in self.limits().values()]
+        allowed, thresholds = np.array([*limits, *self._band_steps()]), np.array([-np.inf, *self.given.values()])
+        drawn = resample(sample, allowed, thresholds, resamples, seed)
+        order = np.r_[: len(limits), len(allowed) : len(allowed) + len(thresholds), len(limits) : len(allowed)]
+        units = min(self.images, int(np.count_nonzero(sample.faces)))
+        return replace(self, resamples=Resamples(drawn[0][:, order], drawn[1][:, order], units, seed))
+
+    def band(self) -> np.ndarray:
+        """Rows of a number of false events and the ends of the rate's interval there. Empty without intervals."""
+        rows = []
+        for column, allowed in enumerate(self._band_steps(), len(self.limits()) + 1 + len(self.given)):
+            if self.resamples and (ends := self.resamples.rate_interval(column, self.at(allowed).correct, self.total)):
+                rows.append((allowed, *ends))
+        return np.reshape(rows, (-1, 3))
+
+    def _band_steps(self) -> list[int]:
+        most = self.false.max(initial=0)
+        return np.unique(np.geomspace(FEWEST, most, BAND_STEPS).round().astype(int)).tolist() if most > FEWEST else []
 
     def points(self) -> list[Point]:
         """The operating points, the curve's end and the given thresholds, with intervals if it was resampled."""
@@ -126,7 +159,7 @@ class Curve:
         return np.unique(np.concatenate([by_false, by_correct, by_score, named]).clip(0, count - 1))
 
     def as_json(self) -> dict[str, Any]:
-        end, drawn = self.end(), self.resamples
+        end = self.end()
         ranking = {"ranking_sum": self.ranking_sum(), "ranking_interval": self.ranking_interval()}
         return {
             "label": self.label,
@@ -140,8 +173,9 @@ class Curve:
             "interval": end.interval,
             "operating_points": [point._asdict() for point in self.operating_points()],
             "given_thresholds": [point._asdict() for point in self.given_points()],
-            **(ranking if self.rules.has_ranking_sum else {}),
-            "bootstrap": drawn and {"resamples": len(drawn.rates), "seed": drawn.seed, "confidence": CONFIDENCE},
+            **(ranking if self.has_ranking_sum else {}),
+            **({"unknown_faces": self.strangers} if self.strangers else {}),
+            "bootstrap": self.resamples and self.resamples.as_json(),
             "curve": {
                 "threshold": self.thresholds.tolist(),
                 "false": self.false.tolist(),

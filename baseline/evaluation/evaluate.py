@@ -4,20 +4,26 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from baseline.core.errors import BaselineError, some
+from baseline.core.faces import UNKNOWN
 from baseline.core.files import digest
-from baseline.evaluation.bootstrap import Resamples, Sample, resample
+from baseline.evaluation.bootstrap import Sample
+from baseline.evaluation.cmc import RANKS, cmc
 from baseline.evaluation.curves import Curve, count_events
-from baseline.evaluation.matching import Events, detection_events, recognition_events
+from baseline.evaluation.matching import NONE, Events, detection_events, recognition_events
+from baseline.evaluation.points import Chosen, count_limits, ranks, share_limits
+from baseline.evaluation.precision import average_precision
 from baseline.evaluation.thresholds import Thresholds, given_thresholds
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import ScoreFile, Scores, read_scores
 from baseline.store.forgotten import Forgotten
 
 log = logging.getLogger(__name__)
+MEASURES = {"detection": ("froc", "ap"), "recognition": ("dir", "fpir", "cmc")}  # the first is the challenge's
 
 
 @dataclass(frozen=True)
@@ -29,19 +35,32 @@ class Matched:
     rows: Scores
     events: Events
     rank: int
+    strangers: np.ndarray | None = None  # each image's unknown faces, after `on_strangers`
 
-    def curve(self, label: str, resamples: int = 0, seed: int = 0, given: Mapping[str, float] | None = None) -> Curve:
+    def curve(
+        self,
+        label: str,
+        resamples: int = 0,
+        seed: int = 0,
+        given: Mapping[str, float] | None = None,
+        points: Chosen = (),
+    ) -> Curve:
         """With `resamples`, its points have intervals. `given` names thresholds to apply."""
         images, counts = self.images, count_events(self.events.scores, self.events.correct)
         total, counted = len(self.events.counted), digest(images.files, self.events.counted, self.kind)
         curve = Curve(label, self.kind, images.edition, len(images), total, *counts, self.rank, given or {}, counted)
-        if not resamples:
-            return curve
-        sample = self._sample()
-        allowed = np.array([curve.at(limit).allowed for limit in curve.limits().values()])
-        drawn = resample(sample, allowed, np.array([-np.inf, *curve.given.values()]), resamples, seed)
-        units = min(len(images), int(np.count_nonzero(sample.faces)))
-        return replace(curve, resamples=Resamples(*drawn, units, seed))
+        curve = replace(curve, chosen=points, strangers=0 if self.strangers is None else int(self.strangers.sum()))
+        return curve.resampled(self._sample(), resamples, seed) if resamples else curve
+
+    def on_strangers(self) -> "Matched":
+        """Only the false identifications of unknown faces, for the false positive identification rate."""
+        labels, events = self.images.labelled(), self.events
+        unknown = (labels.subjects == UNKNOWN) & ~labels.excluded
+        if not unknown.any():
+            raise BaselineError(f"the {self.images.name} set has no unknown face, and so no false positive rate")
+        kept = {name: getattr(events, name)[events.faces != NONE] for name in ("scores", "correct", "rows", "faces")}
+        strangers = np.bincount(labels.image[unknown], minlength=len(self.images))
+        return replace(self, events=replace(events, **kept), strangers=strangers)
 
     def _sample(self) -> Sample:
         """A person's faces succeed or fail together, so identification draws them by subject."""
@@ -51,7 +70,7 @@ class Matched:
         faces = np.bincount(unit[events.counted], minlength=len(subjects if by_subject else self.images))
         false = events.scores[~events.correct], self.rows.image[events.rows[~events.correct]]
         correct = events.scores[events.correct], unit[events.faces[events.correct]]
-        return Sample(len(self.images), *false, faces, *correct, by_subject)
+        return Sample(len(self.images), *false, faces, *correct, by_subject, self.strangers)
 
 
 def evaluate(
@@ -61,6 +80,8 @@ def evaluate(
     labels: Sequence[str] = (),
     *,
     which: str = "validation",
+    measure: str | None = None,
+    points: Chosen = (),
     rank: int = 1,
     overlap: float = 0.5,
     only_present: bool = False,
@@ -68,12 +89,15 @@ def evaluate(
     seed: int = 0,
     thresholds: Thresholds = (),
     work: str | Path | None = "work",
-) -> list[Curve]:
+) -> list[Any]:
     """One curve per score file. `kind` is "detection" or "recognition"; the layout of `data` decides the rules.
 
+    The `measure` "fpir" gives a curve too, and "cmc" and "ap" a `Measure`. `points` are the operating points or ranks.
     `resamples` adds intervals. `thresholds` are applied as they are: numbers, or the JSON file of another evaluation.
     The faces that were forgotten in the folder `work` count nowhere.
     """
+    check_measure(kind, measure, points, rank, thresholds)
+    typeset, depth = bool(labels), ranks(points or RANKS) if measure == "cmc" else [rank]
     listed = data if isinstance(data, ImageSet) else Protocol(data).load(which)
     forgotten = Forgotten() if work is None else Forgotten.of(work)
     images = forgotten.without(listed)
@@ -81,12 +105,36 @@ def evaluate(
         gone = len(listed.labelled()) - len(images.labelled())
         log.info("Leaving out %d labelled faces of this set that were forgotten in %s", gone, work)
     paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
-    labels, curves = labels_for(paths, labels), []
+    labels, curves = labels_for(paths, labels), list[Any]()
     for path, label, given in zip(paths, labels, given_thresholds(thresholds, kind, labels), strict=True):
-        scores = forgotten.without_rows(read_scores(path, images.edition, rank + 1), listed)
+        scores = forgotten.without_rows(read_scores(path, images.edition, depth[-1] + 2), listed)
         matched = match(kind, images, scores, rank, overlap, only_present)
-        curves.append(matched.curve(label, resamples, seed, given))
-    return curves
+        if measure == "ap":
+            curves.append(average_precision(label, matched.images, matched.rows, overlap, resamples, seed))
+        elif measure == "cmc":
+            curves.append(cmc(label, matched.images, matched.rows, matched.events, depth, resamples, seed))
+        else:
+            matched = matched.on_strangers() if measure == "fpir" else matched
+            curves.append(matched.curve(label, resamples, seed, given, points))
+    return [replace(curve, typeset=typeset) for curve in curves]
+
+
+def check_measure(kind: str, measure: str | None, points: Chosen, rank: int = 1, thresholds: Thresholds = ()) -> None:
+    """Refuses what the measure would otherwise pass over."""
+    if measure and measure not in MEASURES.get(kind, ()):
+        raise BaselineError(f"{kind} has the measures {some(MEASURES.get(kind, ()))}, not {measure}")
+    if isinstance(points, str):
+        raise BaselineError(f"give the operating points as a list: [{points!r}]")
+    if measure in ("ap", "cmc") and thresholds:
+        raise BaselineError(f"{measure} accepts every score, so it takes no threshold")
+    if measure == "ap" and points:
+        raise BaselineError("average precision has no operating points; -t sets its overlap")
+    if measure == "cmc" and rank > 1:
+        raise BaselineError(f"cmc shows several ranks; choose them with --at, as in --at 1 {rank}")
+    if measure == "cmc":
+        ranks(points)
+    else:
+        (share_limits if measure == "fpir" else count_limits)(points, 1)
 
 
 def labels_for(paths: Sequence[Path], labels: Sequence[str] = ()) -> list[str]:

@@ -30,7 +30,7 @@ def detection_events(labels: Labels, rows: Scores, edition: int, threshold: floa
     if EDITIONS[edition].one_to_one:
         faces, found = _one_to_one(labels, rows, threshold)
     else:
-        face, row, overlap = _touching(labels, rows, lenient_overlap)
+        face, row, overlap = touching(labels, rows, lenient_overlap)
         # A detection is correct if its best face has no better detection; of equals, the last in the file wins.
         mutual = np.intersect1d(_best(row, overlap, face), _best(face, overlap, -row), assume_unique=True)
         mutual = mutual[overlap[mutual] >= threshold]
@@ -45,7 +45,7 @@ def recognition_events(labels: Labels, rows: Scores, edition: int, threshold: fl
         faces, found = _one_to_one(labels, rows, threshold)
         on_a_face, person = found, np.arange(len(labels))
     else:
-        face, row, overlap = _touching(labels, rows, lenient_overlap)
+        face, row, overlap = touching(labels, rows, lenient_overlap)
         best = _best(face, overlap, row)
         faces, found, on_a_face = face[best], row[best], row[overlap >= threshold]
         # A subject labelled twice in one image is one face: the first of them stands for both.
@@ -86,13 +86,13 @@ def _hits(
 
 
 def _one_to_one(labels: Labels, rows: Scores, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    face, row, overlap = _touching(labels, rows, iou)
+    face, row, overlap = touching(labels, rows, iou)
     face, row, overlap = (column[overlap >= threshold] for column in (face, row, overlap))
     taken = one_to_one(face, row, overlap)
     return face[taken], row[taken]
 
 
-def _touching(labels: Labels, rows: Scores, measure: Callable[..., np.ndarray]) -> list[np.ndarray]:
+def touching(labels: Labels, rows: Scores, measure: Callable[..., np.ndarray]) -> list[np.ndarray]:
     """Face, row and overlap of every pair that overlaps at all."""
     pairs = np.bincount(rows.image, minlength=labels.image.max(initial=0) + 1)[labels.image].cumsum()
     parts = []

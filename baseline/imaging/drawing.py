@@ -10,6 +10,8 @@ from baseline.core.files import writing
 from baseline.imaging.reader import read_image
 
 GREEN = (60, 220, 90)
+FAINTEST = 0.25  # the opacity of the weakest box
+Colour = tuple[int, int, int]
 
 
 def draw_faces(
@@ -17,14 +19,39 @@ def draw_faces(
     boxes: np.ndarray,
     captions: Sequence[str],
     target: Path,
-    colours: Sequence[tuple[int, int, int]] | None = None,
+    colours: Sequence[Colour] | None = None,
+    scores: np.ndarray | None = None,
 ) -> None:
-    picture = Image.fromarray(read_image(source))
-    pen, line = ImageDraw.Draw(picture), max(min(picture.size) // 300, 2)
-    font = ImageFont.load_default(8 * line)
-    for (x, y, width, height), caption, colour in zip(boxes, captions, colours or [GREEN] * len(boxes), strict=True):
-        pen.rectangle((x, y, x + width, y + height), outline=colour, width=line)
-        place = (max(x, 0), max(y - 10 * line, 0))
-        pen.text(place, caption, colour, font, stroke_width=line, stroke_fill="black")
+    picture = with_boxes(read_image(source), boxes, captions, colours, scores)
     with writing(target, "wb", private=True) as stream:
         picture.save(stream, "JPEG", quality=90)
+
+
+def with_boxes(
+    pixels: np.ndarray,
+    boxes: np.ndarray,
+    captions: Sequence[str],
+    colours: Sequence[Colour] | None = None,
+    scores: np.ndarray | None = None,
+) -> Image.Image:
+    """The lower a box's score, the thinner and fainter it is, and the strongest lie on top."""
+    picture = Image.fromarray(pixels)
+    line = max(min(picture.size) // 300, 2)
+    strengths = np.ones(len(boxes)) if scores is None else _strengths(scores)
+    layer, font = Image.new("RGBA", picture.size), ImageFont.load_default(8 * line)
+    pen = ImageDraw.Draw(layer)
+    for at in np.argsort(strengths, kind="stable"):
+        x, y, width, height = boxes[at]
+        opacity = round(255 * (FAINTEST + (1 - FAINTEST) * strengths[at]))
+        colour, stroke = (*(colours[at] if colours else GREEN), opacity), max(round(line * strengths[at]), 1)
+        pen.rectangle((x, y, x + width, y + height), outline=colour, width=stroke)
+        place = (max(x, 0), max(y - 10 * line, 0))
+        pen.text(place, captions[at], colour, font, stroke_width=stroke, stroke_fill=(0, 0, 0, opacity))
+    picture.paste(layer, mask=layer)
+    return picture
+
+
+def _strengths(scores: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Scores beyond that range are no probabilities, so they are spread over it."""
+    low, high = scores.min(initial=0), scores.max(initial=1)
+    return ((scores - low) / (high - low)) ** 2
