@@ -91,7 +91,7 @@ class Curve:
         """The false events that each operating point allows."""
         if self.strangers:
             return share_limits(self.chosen or FPIRS, self.strangers)
-        usual = [*self.rules.false_counts, *(f"{rate}/image" for rate in self.rules.false_rates)]
+        usual: Chosen = [*self.rules.false_counts, *(f"{rate}/image" for rate in self.rules.false_rates)]
         return count_limits(self.chosen or usual, self.images)
 
     def resampled(self, sample: Sample, resamples: int, seed: int) -> Self:

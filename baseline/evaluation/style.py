@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-from matplotlib import cycler, rc_context, rcParams, rcParamsDefault
+from matplotlib import rc_context, rcParams, rcParamsDefault
+from matplotlib.rcsetup import cycler
 
 from baseline.core.errors import BaselineError
 

@@ -57,8 +57,9 @@ class Galleries:
         """The error's surroundings, with the labels and the system's boxes in them."""
         images, rows = self.matched.images, self.matched.rows
         scene = self._picture(images, image, box, SCENE)
+        window = np.array(scene["window"])
         labels, rows = images.labelled()[images.labelled().image == image], rows[rows.image == image]
-        labels, rows = (some[_nearby(some.boxes, box, np.array(scene["window"]))] for some in (labels, rows))
+        labels, rows = labels[_nearby(labels.boxes, box, window)], rows[_nearby(rows.boxes, box, window)]
         return scene | {
             "labels": [
                 {"box": _listed(place), "who": self._who(subject), "counts": not excluded}
