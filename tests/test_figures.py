@@ -10,7 +10,7 @@ from score_files import lay_out, random_case, write_rows
 
 import baseline
 from baseline.evaluation.plots import plot_curves
-from baseline.imaging.drawing import with_boxes
+from baseline.imaging.drawing import picture_name, with_boxes
 
 
 @pytest.fixture
@@ -98,3 +98,15 @@ def test_a_weak_box_looks_weak():
     picture = with_boxes(np.zeros((100, 200, 3), np.uint8), boxes, ["", ""], scores=np.array([0.99, 0.3]))
     strong, weak = (np.sum(half) for half in np.hsplit(np.array(picture.convert("L")), 2))
     assert 0 < weak < strong / 4
+
+
+def test_drawn_pictures_have_one_ending_and_are_forgotten_with_those_of_the_last_release(cli, data):
+    drawn = baseline.detect(data, limit=2, display=True).files["pictures"]
+    first, second = baseline.Protocol(data).validation.files[:2]
+    assert sorted(file.name for file in drawn.iterdir()) == [first, second]
+    (drawn / f"{first}.jpg").write_bytes((drawn / first).read_bytes())
+    cli("forget", "-d", data, "-f", first, "--yes")
+    assert [file.name for file in drawn.iterdir()] == [second]
+    assert [picture_name(name, {"a.png", "a.png.jpg"}) for name in ("a.png", "a.png.jpg", "b.JPG")] == [
+        *("a.png.jpg", "a.png.jpg.jpg", "b.JPG")
+    ]

@@ -78,9 +78,8 @@ def evaluate_files(
 ) -> None:
     from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.bootstrap import RESAMPLES
-    from baseline.evaluation.differences import differences
     from baseline.evaluation.evaluate import MEASURES, evaluate
-    from baseline.evaluation.export import check_table_name, write_table
+    from baseline.evaluation.export import as_json, check_table_name, write_table
     from baseline.evaluation.plots import check_plot_name, plot_curves
     from baseline.evaluation.tables import operating_table
     from baseline.formats.protocol import Protocol
@@ -104,19 +103,17 @@ def evaluate_files(
         write_table(curves, table)
         click.echo(f"table: {table}")
     if json_file:
-        paired = [[gap._asdict() for gap in differences(curve, curves[0])] for curve in curves[1:]]
-        results = [curve.as_json() | {"differences": gaps} for curve, gaps in zip(curves, [[], *paired], strict=True)]
-        write_json(json_file, {"format": 1, "results": results})
+        write_json(json_file, as_json(curves))
 
 
 def default_plot(files: tuple[Path, ...], name: str, rank: int) -> Path:
     """Named after its score files, so that one experiment's plot never replaces another's."""
-    from baseline.core.files import digest
+    from baseline.store.folders import result_name
 
     first, name = files[0], name + (f"-rank{rank}" if rank > 1 else "")
     if len(files) == 1 and Path("results").resolve() in first.resolve().parents:
         return first.with_name(f"{first.stem}-{name}.pdf")
-    return Path("results") / f"{first.stem}-{digest([str(file.resolve()) for file in files])[:6]}-{name}.pdf"
+    return Path("results") / f"{result_name(first.stem, details=[str(file.resolve()) for file in files])}-{name}.pdf"
 
 
 @evaluate.command()

@@ -26,12 +26,12 @@ from baseline.core.errors import BaselineError, some
 def finetune(**given: Any) -> None:
     """Adapt the detector to the training set."""
     from baseline.api.finetuning import finetune
-    from baseline.evaluation.tables import format_table, rate_rows
+    from baseline.evaluation.tables import all_tables, format_table
 
     system = take_system(given)
     tuning = finetune(system=system, **given)
     click.echo(f"\nOn the {tuning.held_out}, which also chose the model:")
-    click.echo(format_table(rate_rows(tuning.curves)) + "\n")
+    click.echo(format_table(all_tables(tuning.curves)[0]) + "\n")
     if not tuning.improved:
         click.echo("Nothing beat the stock detector. The model file holds the stock detector, not the tuned one.")
     for kind, path in tuning.files.items():

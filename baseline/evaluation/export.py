@@ -25,22 +25,34 @@ def check_table_name(path: str | Path) -> None:
 
 
 def write_table(curves: Sequence[Rated], path: str | Path) -> None:
+    """The ending picks the format: .csv, .md or .tex."""
     check_table_name(path)
     with writing(path) as stream:
         WRITERS[Path(path).suffix.lower()](curves, stream)
 
 
-def _csv(curves: Sequence[Rated], stream: IO[str]) -> None:
+def as_json(curves: Sequence[Rated]) -> dict[str, Any]:
+    paired = [[gap._asdict() for gap in differences(curve, curves[0])] for curve in curves[1:]]
+    results = [curve.as_json() | {"differences": gaps} for curve, gaps in zip(curves, [[], *paired], strict=True)]
+    return {"format": 1, "results": results}
+
+
+def records(curves: Sequence[Rated]) -> Iterator[dict[str, Any]]:
     """One row per score file and point, one number per cell."""
-    writer = csv.DictWriter(stream, COLUMNS, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
-    for curve in curves:
-        gaps = {} if curve is curves[0] else {gap.name: gap for gap in differences(curve, curves[0])}
-        label = re.sub(r"^(?=\s*[-=+@])", "'", curve.label)  # or a spreadsheet would run it
+    for at, curve in enumerate(curves):
+        gaps = {gap.name: gap for gap in differences(curve, curves[0])} if at else {}
         for row in _records(curve):
             if gap := gaps.get(row["point"]):
                 row |= {"difference": gap.difference, **_ends("difference", gap.interval)}
-            writer.writerow(row | {"label": label, "total": curve.total, "images": curve.images})
+            yield row | {"label": curve.label, "total": curve.total, "images": curve.images}
+
+
+def _csv(curves: Sequence[Rated], stream: IO[str]) -> None:
+    writer = csv.DictWriter(stream, COLUMNS, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for row in records(curves):
+        label = re.sub(r"^(?=\s*[-=+@])", "'", row["label"])  # or a spreadsheet would run it
+        writer.writerow(row | {"label": label})
 
 
 def _records(curve: Rated) -> Iterator[dict[str, Any]]:

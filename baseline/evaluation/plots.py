@@ -72,7 +72,7 @@ def plot_curves(
     """
     if len({(curve.kind, _x_name(curve)) for curve in curves}) != 1:
         raise BaselineError("a plot needs one or more curves, all of the same measure")
-    _check_ranges(size, xlim, ylim, log_x and isinstance(curves[0], Curve))
+    check_look(log_x and isinstance(curves[0], Curve), size=size, xlim=xlim, ylim=ylim)
     with styled(style):
         if isinstance(target, Axes):
             axes = target
@@ -97,13 +97,24 @@ def _x_name(curve: Rated) -> str:
     return curve.false_axis[0] if isinstance(curve, Curve) else curve.axes[0]
 
 
-def _check_ranges(size: Pair | None, xlim: Pair | None, ylim: Pair | None, log_x: bool) -> None:
+def check_look(
+    log_x: bool,
+    size: Pair | None = None,
+    xlim: Pair | None = None,
+    ylim: Pair | None = None,
+    style: str | Path | None = None,
+    title: str | None = None,
+    bands: bool = False,
+) -> None:
+    """Refuses what `plot_curves` would, so that a command can do so before its work."""
     if size and not all(1 <= side <= 20 for side in size):
         raise BaselineError("a plot's width and height are in inches, from 1 to 20")
     if not all(-math.inf < low < high < math.inf for low, high in filter(None, (xlim, ylim))):
         raise BaselineError("an axis range is two finite numbers, the lower one first")
     if log_x and xlim and xlim[0] <= 0:
         raise BaselineError("the x axis is logarithmic, so its range must start above 0")
+    with styled(style):
+        pass
 
 
 def _draw_curves(axes: Axes, curves: Sequence[Curve], counts: bool, log_x: bool, bands: bool) -> None:

@@ -1,6 +1,6 @@
 """Pictures with boxes drawn in. They carry none of their source's metadata."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,20 @@ from baseline.core.files import writing
 from baseline.imaging.reader import read_image
 
 GREEN = (60, 220, 90)
+JPEG = (".jpg", ".jpeg")
 FAINTEST = 0.25  # the opacity of the weakest box
 Colour = tuple[int, int, int]
+
+
+def picture_name(image: str, others: Collection[str]) -> str:
+    """A JPEG keeps its name, unless the picture of another image needs it, and any other image gains .jpg."""
+    keeps = image.lower().endswith(JPEG) and image.rpartition(".")[0] not in others
+    return image if keeps else f"{image}.jpg"
+
+
+def drawn_images(picture: str) -> list[str]:
+    """The images that a picture of this name may show. Release 0.1.0 added .jpg to every name."""
+    return [picture, picture.removesuffix(".jpg")] if picture.lower().endswith(JPEG) else []
 
 
 def draw_faces(

@@ -10,6 +10,7 @@ from pathlib import Path
 from baseline.core.editions import EDITIONS
 from baseline.core.errors import BaselineError
 from baseline.formats.protocol import Protocol
+from baseline.imaging.drawing import drawn_images
 from baseline.privacy.purge import purge_features, purge_scores
 from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import Note
@@ -79,7 +80,8 @@ def step_for(note: Note, forgotten: Forgotten, stale: bool) -> Step | None:
         act = partial(purge_features, path, directory, forgotten, True)
         return Step(f"{path}: remove {faces} faces", act) if faces else None
     if kind == "pictures":
-        drawn = [file for file in path.rglob("*.jpg") if forgotten.cover(directory / str(file.relative_to(path))[:-4])]
+        shown = {file: drawn_images(str(file.relative_to(path))) for file in path.rglob("*") if file.is_file()}
+        drawn = [file for file, names in shown.items() if any(forgotten.cover(directory / name) for name in names)]
         return deletion(f"{path}: delete {len(drawn)} pictures", drawn) if drawn else None
     return deletion(f"{path}: delete", [path]) if stale else None
 

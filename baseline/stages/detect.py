@@ -5,7 +5,7 @@ from baseline.core.faces import in_blocks
 from baseline.execution.executor import Executor
 from baseline.formats.protocol import ImageSet
 from baseline.formats.scores import Scores, write_scores
-from baseline.imaging.drawing import draw_faces
+from baseline.imaging.drawing import draw_faces, picture_name
 from baseline.stages.process import Processed, process
 from baseline.stages.results import Results
 from baseline.store.work import Work
@@ -26,8 +26,15 @@ def write_detections(images: ImageSet, found: Processed, experiment: Experiment,
 
 def draw_detections(images: ImageSet, found: Processed, results: Results) -> None:
     """A frame that shows a forgotten face gets no picture."""
+    names = set(images.files)
     with results.output("pictures", images) as folder:
         for name, entry, cover, faces in zip(images.files, found.entries, found.covers, found.faces(), strict=True):
             if entry and not cover:
                 captions = [f"{score:.2f}" for score in faces.scores]
-                draw_faces(images.directory / name, faces.boxes, captions, folder / f"{name}.jpg")
+                draw_faces(
+                    images.directory / name,
+                    faces.boxes,
+                    captions,
+                    folder / picture_name(name, names),
+                    scores=faces.scores,
+                )
