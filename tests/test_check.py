@@ -23,6 +23,7 @@ def test_all_faults_come_at_once_with_their_lines(cli, data):
         ("validation.csv, line 50", "FACE_ID 61 is also on line 2"),
         ("validation.csv, line 51", "outside its image"),
         ("validation.csv, line 52", "subject 99 is not in the gallery"),
+        ("validation.csv, line 52", "the same face is also on line 50"),
         ("validation.csv, line 53", "needs a number but has 'NA'"),
         ("validation.csv, line 53", "above zero"),
         ("a.txt, line 1", "more than 10 pairs"),

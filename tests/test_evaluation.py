@@ -270,5 +270,5 @@ def test_diff_names_what_differs(cli, first, note):
 
 
 def test_diff_counts_extra_rows(cli):
-    output = cli("diff", write_rows("ours.txt", ROWS * 2), write_rows("theirs.txt", ROWS)).stdout
+    output = cli("diff", write_rows("ours.txt", ROWS), write_rows("theirs.txt", ROWS[:3])).stdout
     assert output.startswith("50.00%")

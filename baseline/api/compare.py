@@ -55,7 +55,7 @@ def compare(
     if not files:
         raise BaselineError("there is nothing to compare")
     labels = labels_for(files, labels or (names if len(set(names)) == len(names) else ()))
-    curves = evaluate("recognition", images, files, labels, rank=rank, resamples=RESAMPLES, work=None)
+    curves = evaluate("recognition", images, files, labels, rank=rank, as_whole=True, resamples=RESAMPLES, work=None)
     name = result_name(images.name, "comparison", details=[[str(file.resolve()) for file in files], rank]) + ".pdf"
     outcome.curves = dict(zip(labels, curves, strict=True))
     outcome.files = {f"scores of {label}": file for label, file in zip(labels, files, strict=True)}

@@ -17,16 +17,20 @@ from baseline.core.errors import BaselineError
 @click.option("--truth", type=PATH, help="For tracking submissions, in place of -d: the annotation file.")
 def check(data: Path | None, which: str | None, files: tuple[Path, ...], images: bool, truth: Path | None) -> None:
     """List every fault of a data folder and of submissions."""
+    passed = "No faults found."
     if data and not truth:
         from baseline.datasets.check import check
+        from baseline.formats.protocol import Protocol
 
         faults = check(data, files, which=which, images=images)
+        if Protocol(data).edition is None:
+            passed = "Every image can be read. There is no protocol to check."
     elif truth and files and not data:
         from baseline.challenges.tracking.submission import check_submission
 
         faults = [fault for file in files for fault in check_submission(truth, file)]
     else:
         raise click.UsageError("give -d DATA, or --truth FILE with -r FILE")
-    click.echo("\n".join(faults) or "No faults found.")
+    click.echo("\n".join(faults) or passed)
     if faults:
         raise BaselineError(f"{len(faults)} fault{'s' * (len(faults) > 1)} found")

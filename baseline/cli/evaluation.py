@@ -14,7 +14,10 @@ resampling = together(
     click.option("--resamples", type=click.IntRange(100, 100_000), help="For the intervals.  [default: 1000]"),
     click.option("--seed", type=click.IntRange(0), help="For the intervals.  [default: 0]"),
 )
-only_present = click.option("--only-present", is_flag=True, help="Ignore the images that a score file lacks.")
+as_whole = click.option("--as-whole", is_flag=True, help="Count what a partial score file lacks as missed.")
+only_present = together(
+    click.option("--only-present", is_flag=True, help="Ignore the images that a score file lacks."), as_whole
+)
 points = click.option(
     "--at", "points", cls=Many, metavar="POINT...", help="The operating points, such as 100 or 0.1/image."
 )
@@ -147,6 +150,8 @@ def diff(ours: Path, theirs: Path, at_least: float) -> None:
     click.echo(
         f"{found.share:.2%} of rows reproduced ({found.reproduced}; the files have {found.ours} and {found.theirs})"
     )
+    for remark in found.remarks:
+        click.echo(remark)
     if found.worst:
         click.echo("\n  ".join(["The worst differences:", *found.worst]))
     if found.share < at_least:

@@ -15,7 +15,7 @@ from baseline.core.errors import BaselineError
 
 @main.command()
 @options.data
-@click.option("-s", "--subject", "subjects", cls=Many, type=click.IntRange(0), metavar="ID...", help="Subject ids.")
+@click.option("-s", "--subject", "subjects", cls=Many, metavar="WHO...", help="Subjects, by id or by name.")
 @click.option("-f", "--file", "files", cls=Many, metavar="NAME...", help="Images, with every face in them.")
 @options.work
 @click.option("--dry-run", is_flag=True, help="Only show the plan.")

@@ -6,7 +6,7 @@ import click
 
 from baseline.cli import options
 from baseline.cli.app import Command
-from baseline.cli.evaluation import evaluate_files
+from baseline.cli.evaluation import as_whole, evaluate_files
 from baseline.cli.options import COUNT, PATH, Decorator, together
 from baseline.cli.stages import call
 
@@ -27,6 +27,7 @@ def evaluator_options(plot_flag: str, plot: str, counts_flag: str) -> Decorator:
         options.overlap,
         click.option("-w", plot_flag, "plot", type=PATH, default=plot, help="The plot."),
         click.option("-x", "--only-present", is_flag=True, help="Ignore the images that a score file lacks."),
+        as_whole,
         click.option("-p", counts_flag, "counts", is_flag=True, help="Plot numbers of faces, not rates."),
         click.option("-s", "--log-x", is_flag=True, help="Use a log axis for x."),
         options.json_file,

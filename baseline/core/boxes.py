@@ -23,6 +23,10 @@ def lenient_overlap(labelled: np.ndarray, detected: np.ndarray) -> np.ndarray:
     return _share(shared, np.maximum(_area(labelled) / 4, shared) + _area(detected) - shared)
 
 
+def share_inside(regions: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    return _share(intersection(regions, boxes), _area(boxes))
+
+
 def same_image_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All (i, j) with first[i] == second[j], sorted by i and then j."""
     order = np.argsort(second, kind="stable")

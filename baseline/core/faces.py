@@ -6,9 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from baseline.core.boxes import share_inside
+
 UNKNOWN, BACKGROUND = -1, -2
 BOX_PER_LANDMARK_SPAN = 2.4
 BLOCK = 2048  # faces that are compared or written at a time
+EVERYWHERE = (-1e6, -1e6, 2e6, 2e6)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Rows:
         order = np.argsort(self.image, kind="stable")
         edges = np.searchsorted(self.image[order], np.arange(images + 1))
         return [self[order[edges[number] : edges[number + 1]]] for number in range(images)]
+
+    def of_images(self, keep: np.ndarray) -> Self:
+        """The rows of the images that the mask `keep` marks, numbered among those."""
+        rows = self[keep[self.image]]
+        return replace(rows, image=(np.cumsum(keep) - 1)[rows.image])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -71,6 +79,37 @@ class Labels(Rows):
     excluded: np.ndarray  # faces that the 2024 evaluation counts nowhere
     lines: np.ndarray  # where each stands in the protocol file
     landmarks: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Regions(Rows):
+    """Parts of images that may hold faces without a label, such as a crowd."""
+
+    boxes: np.ndarray
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls.all_of(0)
+
+    @classmethod
+    def all_of(cls, images: int) -> Self:
+        return cls(np.arange(images), np.tile(EVERYWHERE, (images, 1)))
+
+    def cover(self, boxes: np.ndarray, share: float = 0.5) -> np.ndarray:
+        """In one image, the boxes that have at least this share of their area inside one region."""
+        return share_inside(self.boxes, boxes[:, None].astype(float)).max(1, initial=0) >= share
+
+
+def main_face(faces: Faces, size: Sequence[float] | None = None, nearly: float = 0.25) -> int:
+    """The most prominent of one image's faces: the largest of those that score `nearly` as high as the best.
+
+    Given the image's width and height, a face counts for less the farther it is from the middle.
+    """
+    best, prominence = faces.scores.max(), faces.boxes[:, 2:].prod(1)
+    if size is not None:
+        centres = faces.boxes[:, :2] + faces.boxes[:, 2:] / 2
+        prominence = prominence / (1 + (8 * np.linalg.norm(centres / size - 0.5, axis=1)) ** 2)
+    return int(np.argmax(prominence * (faces.scores >= best - nearly * abs(best))))
 
 
 def label_boxes(labels: Labels) -> np.ndarray:

@@ -59,6 +59,11 @@ def write_rows(path: str | Path, rows: Iterable[Sequence[object]], private: bool
         csv.writer(stream, lineterminator="\n").writerows(rows)
 
 
+def as_text(cell: str) -> str:
+    """A user's text for a CSV file, in a form that no spreadsheet runs as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path] = ()) -> None:
     """Refuses, before any long work, an output that cannot be written or that would replace another file in use."""
     taken = {Path(path).resolve() for path in inputs}

@@ -24,6 +24,27 @@ def fit_similarity(template: np.ndarray | tuple, landmarks: np.ndarray) -> tuple
     return turn, found.mean(1) - turn * target.mean()
 
 
+def mirrored(landmarks: np.ndarray) -> np.ndarray:
+    """The faces whose eyes or mouth corners are listed from the picture's right, however the face is turned."""
+    eyes, mouth = _swapped_pairs(landmarks).T
+    return eyes | mouth
+
+
+def in_order(landmarks: np.ndarray) -> np.ndarray:
+    """The same points, with each pair from the picture's left."""
+    eyes, mouth = _swapped_pairs(landmarks).T
+    swapped = np.column_stack([eyes, eyes, np.zeros_like(eyes), mouth, mouth])
+    return np.where(swapped[..., None], landmarks[:, [1, 0, 2, 4, 3]], landmarks)
+
+
+def _swapped_pairs(landmarks: np.ndarray) -> np.ndarray:
+    """N x 2, for eyes and mouth. In profile a pair nearly coincides, and either order passes."""
+    points = as_complex(landmarks)
+    down = (points[:, 3:].mean(1) - points[:, :2].mean(1))[:, None]
+    across = points[:, [1, 4]] - points[:, [0, 3]]
+    return (down * across.conj()).imag < -0.15 * np.abs(down) ** 2
+
+
 def roll(boxes: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """Each face's angle in the picture's plane, in radians; zero where the landmarks are implausible."""
     turn, shift = fit_similarity(LEVEL, landmarks)

@@ -9,10 +9,12 @@ import torch
 
 from baseline.core.errors import BaselineError
 from baseline.core.faces import Faces
-from baseline.core.landmarks import LEVEL, fit_similarity
+from baseline.core.landmarks import LEVEL, fit_similarity, in_order
 from baseline.detection.mtcnn import Boxes, Mtcnn, as_faces, square
+from baseline.evaluation.mixups import check_box_order
+from baseline.formats.origin import made_for, refuse_other_set
 from baseline.formats.protocol import ImageSet
-from baseline.formats.scores import read_scores
+from baseline.formats.scores import Scores, read_scores
 from baseline.imaging.frames import Frames
 
 log = logging.getLogger(__name__)
@@ -35,14 +37,38 @@ def labelled_faces(images: ImageSet) -> list[Faces]:
 
 
 def score_file_faces(path: Path, images: ImageSet, most: int) -> list[Faces] | None:
-    """None for a training set that the file has no row for."""
-    rows = read_scores(path, images.edition).on(images.files)
-    if not len(rows) and images.name == "training":
-        log.info("%s has no row for the training set, so MTCNN finds those faces", path)
+    """None for a training set that the file was not made for."""
+    scores = read_scores(path, images.edition)
+    rows = scores.on(images.files)
+    if images.name == "training" and not (len(rows) and made_for(scores, images) == images.name):
+        log.info("%s was not made for the training set, so MTCNN finds those faces", path)
         return None
     if not len(rows):
         raise BaselineError(f"{path} has no row for any image of the {images.name} set")
+    refuse_other_set(scores, images)
+    check_box_order(scores, images)
+    with_rows = np.bincount(rows.image, minlength=len(images)) > 0
+    if lacking := int((~scores.coverage.covers(images) & ~with_rows).sum()):
+        raise BaselineError(
+            f"{path} was made from part of the data ({scores.coverage}), so it has no boxes for {lacking} images of "
+            f"the {images.name} set. Detect again on all of them, or delete its PARTIAL lines to take them as faceless"
+        )
+    if not with_rows.all():
+        log.info("%s has no row for %d of the %d %s images", path, (~with_rows).sum(), len(images), images.name)
+    rows = replace(rows, landmarks=_table_landmarks(path, rows))
     return [as_given(part.boxes, part.scores, part.landmarks).best(most) for part in rows.per_image(len(images))]
+
+
+def _table_landmarks(path: Path, rows: Scores) -> np.ndarray | None:
+    """In our order. Five equal points, such as zeros, only fill the columns."""
+    if rows.landmarks is None:
+        return None
+    given = np.ptp(rows.landmarks, axis=1).max(1) > 0
+    centres = rows.landmarks.mean(1) - rows.boxes[:, :2]
+    inside = ((centres >= 0) & (centres <= rows.boxes[:, 2:])).all(1)
+    if 2 * (given & ~inside).sum() > given.sum():
+        raise BaselineError(f"{path}: most landmarks lie outside their boxes; write x and y in pixels of the image")
+    return np.where(given[:, None, None], in_order(rows.landmarks), np.nan)
 
 
 @torch.inference_mode()

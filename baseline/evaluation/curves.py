@@ -9,6 +9,7 @@ import numpy as np
 
 from baseline.core.editions import EDITIONS, Edition
 from baseline.evaluation.bootstrap import FEWEST, Interval, Resamples, Sample, resample
+from baseline.evaluation.lacks import Lacks
 from baseline.evaluation.points import FPIRS, Chosen, Point, count_limits, share_limits
 
 ANY_NUMBER, RANKING_SUM = "any number", "ranking sum"
@@ -40,6 +41,7 @@ class Curve:
     chosen: Chosen = ()  # operating points in place of the edition's
     strangers: int = 0  # if not 0, only false events on unknown faces count, as a share of this many
     typeset: bool = False  # the user gave the label, so it may hold a formula
+    lacks: Lacks = field(default_factory=Lacks)
 
     def __repr__(self) -> str:
         end = self.above(-math.inf)
@@ -167,6 +169,7 @@ class Curve:
             "edition": self.edition,
             "rank": self.rank,
             "images": self.images,
+            **self.lacks.as_json(),
             "total": self.total,
             "correct": end.correct,
             "false": end.false,

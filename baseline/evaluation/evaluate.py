@@ -14,7 +14,10 @@ from baseline.core.files import digest
 from baseline.evaluation.bootstrap import Sample
 from baseline.evaluation.cmc import RANKS, cmc
 from baseline.evaluation.curves import Curve, count_events
+from baseline.evaluation.differences import Rated
+from baseline.evaluation.lacks import Lacks
 from baseline.evaluation.matching import NONE, Events, detection_events, recognition_events
+from baseline.evaluation.mixups import check_boxes, check_subjects
 from baseline.evaluation.points import Chosen, count_limits, ranks, share_limits
 from baseline.evaluation.precision import average_precision
 from baseline.evaluation.thresholds import Thresholds, given_thresholds
@@ -35,6 +38,7 @@ class Matched:
     rows: Scores
     events: Events
     rank: int
+    lacks: Lacks
     strangers: np.ndarray | None = None  # each image's unknown faces, after `on_strangers`
 
     def curve(
@@ -49,7 +53,8 @@ class Matched:
         images, counts = self.images, count_events(self.events.scores, self.events.correct)
         total, counted = len(self.events.counted), digest(images.files, self.events.counted, self.kind)
         curve = Curve(label, self.kind, images.edition, len(images), total, *counts, self.rank, given or {}, counted)
-        curve = replace(curve, chosen=points, strangers=0 if self.strangers is None else int(self.strangers.sum()))
+        strangers = 0 if self.strangers is None else int(self.strangers.sum())
+        curve = replace(curve, chosen=points, strangers=strangers, lacks=self.lacks)
         return curve.resampled(self._sample(), resamples, seed) if resamples else curve
 
     def on_strangers(self) -> "Matched":
@@ -85,6 +90,7 @@ def evaluate(
     rank: int = 1,
     overlap: float = 0.5,
     only_present: bool = False,
+    as_whole: bool = False,
     resamples: int = 0,
     seed: int = 0,
     thresholds: Thresholds = (),
@@ -93,6 +99,7 @@ def evaluate(
     """One curve per score file. `kind` is "detection" or "recognition"; the layout of `data` decides the rules.
 
     The `measure` "fpir" gives a curve too, and "cmc" and "ap" a `Measure`. `points` are the operating points or ranks.
+    A file that we wrote for part of a set needs `only_present`, to rate that part, or `as_whole`.
     `resamples` adds intervals. `thresholds` are applied as they are: numbers, or the JSON file of another evaluation.
     The faces that were forgotten in the folder `work` count nowhere.
     """
@@ -108,15 +115,19 @@ def evaluate(
     labels, curves = labels_for(paths, labels), list[Any]()
     for path, label, given in zip(paths, labels, given_thresholds(thresholds, kind, labels), strict=True):
         scores = forgotten.without_rows(read_scores(path, images.edition, depth[-1] + 2), listed)
-        matched = match(kind, images, scores, rank, overlap, only_present)
+        check_boxes(scores, images)
+        matched = match(kind, images, scores, rank, overlap, only_present, as_whole)
+        if kind == "recognition":
+            check_subjects(scores, images, forgotten)
         if measure == "ap":
-            curves.append(average_precision(label, matched.images, matched.rows, overlap, resamples, seed))
+            rated: Rated = average_precision(label, matched.images, matched.rows, overlap, resamples, seed)
         elif measure == "cmc":
-            curves.append(cmc(label, matched.images, matched.rows, matched.events, depth, resamples, seed))
+            rated = cmc(label, matched.images, matched.rows, matched.events, depth, resamples, seed)
         else:
             matched = matched.on_strangers() if measure == "fpir" else matched
-            curves.append(matched.curve(label, resamples, seed, given, points))
-    return [replace(curve, typeset=typeset) for curve in curves]
+            rated = matched.curve(label, resamples, seed, given, points)
+        curves.append(replace(rated, typeset=typeset, lacks=matched.lacks))
+    return curves
 
 
 def check_measure(kind: str, measure: str | None, points: Chosen, rank: int = 1, thresholds: Thresholds = ()) -> None:
@@ -146,11 +157,17 @@ def labels_for(paths: Sequence[Path], labels: Sequence[str] = ()) -> list[str]:
 
 
 def match(
-    kind: str, images: ImageSet, scores: ScoreFile, rank: int = 1, overlap: float = 0.5, only_present: bool = False
+    kind: str,
+    images: ImageSet,
+    scores: ScoreFile,
+    rank: int = 1,
+    overlap: float = 0.5,
+    only_present: bool = False,
+    as_whole: bool = False,
 ) -> Matched:
     if kind not in ("detection", "recognition") or rank < 1 or not 0 < overlap <= 1:
         raise BaselineError("evaluate detection or recognition, with a rank from 1 and an overlap above 0 and up to 1")
-    if images.labelled().landmarks is not None:
+    if (images.fully_labelled() if kind == "detection" else images.labelled()).landmarks is not None:
         raise BaselineError(f"the {images.name} set has no boxes to evaluate against")
     places = scores.places(images.files)
     if not len(places):
@@ -160,20 +177,21 @@ def match(
             f"no file name in {scores.path} is in the {images.name} set: it has {some(scores.files, 2)}, "
             f"and the protocol has {some(images.files, 2)}"
         )
-    if left_out := (places[scores.rows.image] < 0).sum():
-        strays = [name for name, place in zip(scores.files, places, strict=True) if place < 0]
-        log.warning(
-            "%s: left out %d rows for files that the protocol lacks: %s", scores.path, left_out, some(strays, 3)
-        )
-    if only_present:
+    lacks = Lacks.of(kind, images, scores, only_present, as_whole)
+    if only_present and scores.coverage:
+        images = scores.coverage.part_of(images)
+    elif only_present:
         images = images.only(np.isin(np.arange(len(images)), places))
     rows, labels = scores.on(images.files), images.labelled()
     if kind == "detection":
-        events = detection_events(labels, rows, images.edition, overlap)
+        events = detection_events(labels, images.ignored, rows, images.edition, overlap)
     elif np.isfinite(rows.similarities).any():
-        events = recognition_events(labels, rows, images.edition, overlap, rank)
+        events = recognition_events(labels, images.ignored, rows, images.edition, overlap, rank)
+    elif scores.unread:
+        headings = some(scores.unread, 3)
+        raise BaselineError(f"{scores.path}: the columns {headings} name no subject; head each with its SUBJECT_ID")
     else:
         raise BaselineError(f"{scores.path} has no recognition scores; is it a detection file?")
     if not len(events.counted):
         raise BaselineError(f"the {images.name} set has no {'known ' * (kind == 'recognition')}face to find")
-    return Matched(kind, images, rows, events, rank)
+    return Matched(kind, images, rows, events, rank, lacks)

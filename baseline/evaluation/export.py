@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from baseline.core.errors import BaselineError
-from baseline.core.files import writing
+from baseline.core.files import as_text, writing
 from baseline.evaluation.curves import RANKING_SUM, Curve
 from baseline.evaluation.differences import Rated, differences
 from baseline.evaluation.latex import latex_table
@@ -16,6 +16,7 @@ from baseline.evaluation.tables import all_tables, footnote
 COLUMNS = (
     *("label", "point", "threshold", "correct", "total", "false", "images", "rate", "rate_low", "rate_high"),
     *("false_low", "false_high", "difference", "difference_low", "difference_high"),
+    *("images_without_rows", "partial"),
 )
 
 
@@ -44,15 +45,14 @@ def records(curves: Sequence[Rated]) -> Iterator[dict[str, Any]]:
         for row in _records(curve):
             if gap := gaps.get(row["point"]):
                 row |= {"difference": gap.difference, **_ends("difference", gap.interval)}
-            yield row | {"label": curve.label, "total": curve.total, "images": curve.images}
+            yield row | {"label": curve.label, "total": curve.total, "images": curve.images} | curve.lacks.as_json()
 
 
 def _csv(curves: Sequence[Rated], stream: IO[str]) -> None:
     writer = csv.DictWriter(stream, COLUMNS, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     for row in records(curves):
-        label = re.sub(r"^(?=\s*[-=+@])", "'", row["label"])  # or a spreadsheet would run it
-        writer.writerow(row | {"label": label})
+        writer.writerow(row | {"label": as_text(row["label"])})
 
 
 def _records(curve: Rated) -> Iterator[dict[str, Any]]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baseline.core.boxes import iou, lenient_overlap, one_to_one, same_image_pairs
+from baseline.core.boxes import iou, lenient_overlap, one_to_one, same_image_pairs, share_inside
 from baseline.core.editions import EDITIONS
-from baseline.core.faces import UNKNOWN, Labels
+from baseline.core.faces import UNKNOWN, Labels, Regions
 from baseline.formats.scores import Scores
 
 NONE = -1
@@ -26,7 +26,7 @@ class Events:
     taken: np.ndarray  # for each label, the row that was matched to it, or NONE
 
 
-def detection_events(labels: Labels, rows: Scores, edition: int, threshold: float = 0.5) -> Events:
+def detection_events(labels: Labels, ignored: Regions, rows: Scores, edition: int, threshold: float = 0.5) -> Events:
     if EDITIONS[edition].one_to_one:
         faces, found = _one_to_one(labels, rows, threshold)
     else:
@@ -35,12 +35,15 @@ def detection_events(labels: Labels, rows: Scores, edition: int, threshold: floa
         mutual = np.intersect1d(_best(row, overlap, face), _best(face, overlap, -row), assume_unique=True)
         mutual = mutual[overlap[mutual] >= threshold]
         faces, found = face[mutual], row[mutual]
-    kept = _others(len(rows), found[labels.excluded[faces]])
+    spared = np.setdiff1d(inside(ignored, rows, threshold), found)
+    kept = _others(len(rows), np.concatenate([found[labels.excluded[faces]], spared]))
     matched, counted = _lookup(len(rows), found, faces)[kept], np.flatnonzero(~labels.excluded)
     return Events(rows.scores[kept], matched != NONE, kept, matched, counted, _lookup(len(labels), faces, found))
 
 
-def recognition_events(labels: Labels, rows: Scores, edition: int, threshold: float = 0.5, rank: int = 1) -> Events:
+def recognition_events(
+    labels: Labels, ignored: Regions, rows: Scores, edition: int, threshold: float = 0.5, rank: int = 1
+) -> Events:
     if EDITIONS[edition].one_to_one:
         faces, found = _one_to_one(labels, rows, threshold)
         on_a_face, person = found, np.arange(len(labels))
@@ -56,7 +59,7 @@ def recognition_events(labels: Labels, rows: Scores, edition: int, threshold: fl
     unknown = (labels.subjects == UNKNOWN) & ~labels.excluded
     hit_scores, hit_rows, hit_faces = _hits(labels, rows, faces[known[faces]], found[known[faces]], person, rank)
 
-    stray = _others(len(rows), on_a_face)
+    stray = _others(len(rows), np.concatenate([on_a_face, inside(ignored, rows, threshold)]))
     false_rows = np.concatenate([found[unknown[faces]], stray])
     false_faces = np.concatenate([faces[unknown[faces]], np.full(len(stray), NONE)])
     top = np.where(rows.subjects == UNKNOWN, -np.inf, rows.similarities).max(1, initial=-np.inf)[false_rows]
@@ -92,7 +95,12 @@ def _one_to_one(labels: Labels, rows: Scores, threshold: float) -> tuple[np.ndar
     return face[taken], row[taken]
 
 
-def touching(labels: Labels, rows: Scores, measure: Callable[..., np.ndarray]) -> list[np.ndarray]:
+def inside(regions: Regions, rows: Scores, threshold: float) -> np.ndarray:
+    _, row, share = touching(regions, rows, share_inside)
+    return row[share >= threshold]
+
+
+def touching(labels: Labels | Regions, rows: Scores, measure: Callable[..., np.ndarray]) -> list[np.ndarray]:
     """Face, row and overlap of every pair that overlaps at all."""
     pairs = np.bincount(rows.image, minlength=labels.image.max(initial=0) + 1)[labels.image].cumsum()
     parts = []

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from baseline.evaluation.bootstrap import Resamples, draw
+from baseline.evaluation.lacks import Lacks
 from baseline.evaluation.points import Point
 
 
@@ -27,6 +28,7 @@ class Measure:
     notes: list[str] = field(default_factory=list)
     resamples: Resamples | None = None  # a column for each of `values`
     typeset: bool = False
+    lacks: Lacks = field(default_factory=Lacks)
 
     def __repr__(self) -> str:
         return f"<Measure {self.label}: {', '.join(f'{point.name} {point.rate:.4f}' for point in self.values)}>"
@@ -56,6 +58,7 @@ class Measure:
     def as_json(self) -> dict[str, Any]:
         return {
             **{key: getattr(self, key) for key in ("label", "kind", "images", "total", "notes")},
+            **self.lacks.as_json(),
             "values": [{"name": point.name, "rate": point.rate, "interval": point.interval} for point in self.points()],
             "bootstrap": self.resamples and self.resamples.as_json(),
             "curve": {self.axes[0].lower(): self.x.tolist(), self.axes[1].lower(): self.y.tolist()},

@@ -88,6 +88,7 @@ def plot_curves(
         if isinstance(target, Axes):
             _legend(axes, axes)
         else:
+            _note_lacks(axes, curves)
             _place_legend(axes, len(curves), grow=size is None)
             _save(axes, target)
     return axes
@@ -165,8 +166,17 @@ def _draw_measures(axes: Axes, measures: Sequence[Measure], bands: bool) -> None
 def _line(axes: Axes, curve: Rated, x: np.ndarray, y: np.ndarray, **options: Any) -> Any:
     """Draws a line unlike those that the axes hold already, and gives its colour."""
     number = sum(line.get_gid() != "guide" for line in axes.lines)
-    [line] = axes.plot(x, y, label=for_plot(curve.label, curve.typeset), **options | line_style(number))
+    label = for_plot(curve.label, curve.typeset) + (" (partial)" if curve.lacks.partial else "")
+    [line] = axes.plot(x, y, label=label, **options | line_style(number))
     return line.get_color()
+
+
+def _note_lacks(axes: Axes, curves: Sequence[Rated]) -> None:
+    """In small print along the right edge, in the legend's order."""
+    if any(curve.lacks.without_rows for curve in curves):
+        counts = ", ".join(f"{curve.lacks.without_rows:,}" for curve in curves)
+        text = textwrap.fill(f"images with no row: {counts} of {curves[0].lacks.images:,}", 50)
+        axes.text(1.01, 0, text, transform=axes.transAxes, rotation=90, va="bottom", fontsize="x-small", color="0.4")
 
 
 def _labelled(axes: Axes) -> list[Any]:

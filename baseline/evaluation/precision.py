@@ -4,7 +4,7 @@ import numpy as np
 
 from baseline.core.boxes import iou, one_to_one
 from baseline.core.files import digest
-from baseline.evaluation.matching import touching
+from baseline.evaluation.matching import inside, touching
 from baseline.evaluation.measures import Measure
 from baseline.evaluation.points import Point
 from baseline.formats.protocol import ImageSet
@@ -22,6 +22,7 @@ def average_precision(label: str, images: ImageSet, rows: Scores, overlap: float
     taken = order[one_to_one(face[order], row[order], -np.arange(len(order)))]
     numbers = np.arange(len(rows))
     counts = ~np.isin(numbers, row[taken][labels.excluded[face[taken]]])
+    counts[np.setdiff1d(inside(images.ignored, rows, overlap), row[taken])] = False
     correct, image = np.isin(numbers, row[taken])[counts], rows.image[counts]
     faces = np.bincount(labels.image[~labels.excluded], minlength=len(images))
 

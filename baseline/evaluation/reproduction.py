@@ -1,5 +1,6 @@
 """How closely one score file reproduces another."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from baseline.formats.tables import Table
 # How far a reproduced row may be off: box in pixels, detection score, recognition scores.
 TOLERANCES = np.array([0.5, 0.011, 0.003])
 SAME_BOX = 0.2  # of the box's longer side; rows farther apart are not compared
+CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Difference:
     ours: int
     theirs: int
     worst: list[str]
+    remarks: list[str]  # on files that are partial, and on images that have rows in only one
 
 
 def diff(ours: str | Path, theirs: str | Path, worst: int = 10) -> Difference:
@@ -34,8 +37,9 @@ def diff(ours: str | Path, theirs: str | Path, worst: int = 10) -> Difference:
     shift = np.abs(reference.rows.boxes[wanted] - mine.rows.boxes[found]).max(1, initial=0)
     near = shift <= np.maximum(SAME_BOX * reference.rows.boxes[wanted, 2:].max(1, initial=0), 1)
     wanted, found = wanted[near], found[near]
-    left, right = reference.rows[wanted], mine.rows[found]
-    gaps = np.column_stack([shift[near], np.abs(left.scores - right.scores), _pair_gaps(left, right)])
+    pieces = np.array_split(np.arange(len(wanted)), 1 + len(wanted) * mine.rows.subjects.shape[1] // CELLS_AT_ONCE)
+    pair_gaps = np.concatenate([_pair_gaps(reference.rows[wanted[at]], mine.rows[found[at]]) for at in pieces])
+    gaps = np.column_stack([shift[near], np.abs(reference.rows.scores[wanted] - mine.rows.scores[found]), pair_gaps])
     badness = (gaps / TOLERANCES).max(1, initial=0)
     taken = one_to_one(wanted, found, -badness)
     off = taken[badness[taken] > 1 + 1e-9][::-1]
@@ -45,23 +49,36 @@ def diff(ours: str | Path, theirs: str | Path, worst: int = 10) -> Difference:
     differing = [f"{_place(reference, wanted[at])} has {_describe(gaps[at])}" for at in off[:worst]]
     shown = max(worst // 2, worst - len(differing))
     reproduced, sizes = len(taken) - len(off), (len(mine.rows), len(reference.rows))
-    return Difference(reproduced / max(sizes), reproduced, *sizes, (notes[:shown] + differing)[:worst])
+    remarks = [*_remarks(mine, reference), *_remarks(reference, mine)]
+    return Difference(reproduced / max(sizes), reproduced, *sizes, (notes[:shown] + differing)[:worst], remarks)
+
+
+def _remarks(file: ScoreFile, other: ScoreFile) -> Iterator[str]:
+    if file.coverage:
+        yield f"{file.path} is partial: {file.coverage}."
+    shared = max((file.places(other.files) >= 0).sum(), (other.places(file.files) >= 0).sum())
+    if lacking := len(other.files) - shared:
+        yield f"{file.path} has no row for {lacking} of the {len(other.files)} images in {other.path}."
 
 
 def _read(path: str | Path) -> ScoreFile:
     """Without a data folder, the header tells the edition."""
     names = Table(path, ["FILE"], positional=True).names
-    return read_scores(path, 2024 if tuple(names[:2]) == EDITIONS[2024].columns[:2] else 2018)
+    return read_scores(path, 2024 if tuple(names[:2]) == EDITIONS[2024].columns[:2] else 2018, keep=None)
 
 
 def _pair_gaps(left: Scores, right: Scores) -> np.ndarray:
     """The largest difference in one subject's score; infinite where the subjects differ."""
-    gaps = np.zeros(len(left))
-    for subject, value in zip(left.subjects.T, left.similarities.T, strict=True):
-        theirs = np.where(right.subjects == subject[:, None], right.similarities, -np.inf).max(1, initial=-np.inf)
-        named = subject != NO_SUBJECT
-        gaps[named] = np.maximum(gaps[named], np.abs(value[named] - theirs[named]))
-    return np.where((left.subjects != NO_SUBJECT).sum(1) == (right.subjects != NO_SUBJECT).sum(1), gaps, np.inf)
+    width = max(left.subjects.shape[1], right.subjects.shape[1])
+    (subjects, scores), (others, other_scores) = (_by_subject(rows, width) for rows in (left, right))
+    return np.where((subjects == others).all(1), np.abs(scores - other_scores).max(1, initial=0), np.inf)
+
+
+def _by_subject(rows: Scores, width: int) -> tuple[np.ndarray, np.ndarray]:
+    rows = rows.widened(width)
+    order = np.argsort(rows.subjects)
+    scores = np.where(rows.subjects == NO_SUBJECT, 0, rows.similarities)
+    return np.take_along_axis(rows.subjects, order, 1), np.take_along_axis(scores, order, 1)
 
 
 def _unmatched(file: ScoreFile, matched: np.ndarray, most: int) -> np.ndarray:

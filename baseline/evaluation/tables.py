@@ -108,6 +108,7 @@ def footnote(curves: Sequence[Rated], intervals: str = "In brackets:") -> str:
         if any(point.interval is None for curve in curves for point in curve.points()):
             events = f", and as many allowed {first.false_events}" if isinstance(first, Curve) else ""
             notes.append(f"An interval needs at least {FEWEST} {how}{events}.")
+    notes += [note for one in curves for note in one.lacks.notes(one.label)]
     notes += [note for one in curves if not isinstance(one, Curve) for note in one.notes]
     if any(not differences(curve, first) for curve in curves[1:]):
         notes.append("Score files that cover different images have no paired difference.")

@@ -1,36 +1,52 @@
 """A data folder: which images each set has, and their labels."""
 
-import os
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+import logging
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baseline.core.editions import EDITIONS, Edition
 from baseline.core.errors import BaselineError, some
-from baseline.core.faces import UNKNOWN, Labels
-from baseline.formats.tables import Block, Table
+from baseline.core.faces import UNKNOWN, Labels, Regions
+from baseline.core.landmarks import LEVEL, fit_similarity, in_order, mirrored
+from baseline.formats.about import About
+from baseline.formats.folders import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from baseline.formats.folders import composed, is_image_name, list_images
+from baseline.formats.tables import Block, Table, repeats
 
+log = logging.getLogger(__name__)
 BOX = ("FACE_X", "FACE_Y", "FACE_WIDTH", "FACE_HEIGHT")
 LABELLED = ("FACE_ID", "FILE", "SUBJECT_ID", *BOX)
 LANDMARKS = tuple(f"{point}_{axis}" for point in ("REYE", "LEYE", "NOSE", "RMOUTH", "LMOUTH") for axis in "XY")
-# Formats that cannot be read are listed too, so that they are reported and not passed over.
-IMAGE_SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm"),
-    *(".jp2", ".avif", ".heic", ".heif"),
-}
+IGNORE = "IGNORE"  # an optional column: 1 for a box that is no face, and in which nothing counts
+LAYOUT = (
+    "A data folder needs protocol/training.csv and protocol/validation.csv, with the images in training/ and "
+    "validation/ (or, in the 2024 layout, gallery.csv and validation.csv); `baseline import` makes one"
+)
 
 
 @dataclass(frozen=True)
 class ImageSet:
-    """One set of a protocol. `files` are in name order, and `labels.image` numbers them."""
+    """One set of a protocol. `files` are in name order, and `labels.image` numbers them.
+
+    A labelled set may have images without a face. Boxes that match no label count nowhere if they lie in `ignored`.
+    """
 
     name: str
     directory: Path
     files: list[str]
     labels: Labels | None = None
     edition: int = 2018
+    ignored: Regions = field(default_factory=Regions.none)
+    names: Mapping[int, str] = field(default_factory=dict)  # of the subjects, where the data folder has them
+    main_faces_only: bool = False  # bystanders have no label, so all else in each image is ignored
 
     def __len__(self) -> int:
         return len(self.files)
@@ -51,12 +67,33 @@ class ImageSet:
             raise BaselineError(f"the {self.name} set has no labels; this needs a set that has")
         return self.labels
 
+    def fully_labelled(self) -> Labels:
+        """For rating or training a detector."""
+        if self.main_faces_only:
+            raise BaselineError(
+                f"the {self.name} set labels only the main face of each picture, as a detector found it, so it can "
+                "neither rate nor train a detector; that needs a set with a box on every face"
+            )
+        return self.labelled()
+
+    def name_of(self, subject: int) -> str:
+        return self.names.get(subject, f"subject {subject}")
+
+    def others(self) -> dict[str, "ImageSet"]:
+        """The other sets of this set's data folder, as far as they can be read. A plain folder has none."""
+        data, found = self.directory.parent, {}
+        if data.is_dir() and self.rules.image_folder(data, self.name) == self.directory:
+            protocol = Protocol(data)
+            for name in sorted(protocol.tables().keys() - {self.name}) if self.name in protocol.tables() else ():
+                with suppress(BaselineError):
+                    found[name] = protocol.load(name)
+        return found
+
     def only(self, keep: np.ndarray) -> Self:
         """The images that the mask `keep` marks, with their labels."""
-        labels = None if self.labels is None else self.labels[keep[self.labels.image]]
-        if labels is not None:
-            labels = replace(labels, image=(np.cumsum(keep) - 1)[labels.image])
-        return replace(self, files=[name for name, kept in zip(self.files, keep, strict=True) if kept], labels=labels)
+        files = [name for name, kept in zip(self.files, keep, strict=True) if kept]
+        labels = None if self.labels is None else self.labels.of_images(keep)
+        return replace(self, files=files, labels=labels, ignored=self.ignored.of_images(keep))
 
     def first(self, count: int | None) -> Self:
         return self if count is None else self.only(np.arange(len(self)) < count)
@@ -103,6 +140,29 @@ class Protocol:
     def test(self) -> ImageSet:
         return self.load("test")
 
+    @property
+    def about(self) -> About:
+        return About.of(self.rules.table_folder(self.directory)) if self.edition else About()
+
+    @property
+    def names(self) -> dict[int, str]:
+        return self.about.names
+
+    def subject(self, given: str | int) -> int:
+        """The id of a subject who is given by name or by id."""
+        names = self.names
+        by_name = [subject for subject, name in names.items() if composed(name) == composed(str(given))]
+        by_id = [int(given)] if re.fullmatch(r"-?\d{1,15}", str(given)) else []
+        if isinstance(given, int) or (by_id and not by_name):
+            return int(given)
+        if not by_name:
+            known = f"the names are {some(names.values())}" if names else "its subjects have ids only"
+            raise BaselineError(f"{self.directory} has no subject called {given}; {known}")
+        if len(meant := {*by_name, *(subject for subject in by_id if subject in names)}) > 1:
+            choices = some(f"{subject:015d} for {names[subject]}" for subject in sorted(meant))
+            raise BaselineError(f"{given} could mean several subjects; write {choices}")
+        return by_name[0]
+
     def tables(self) -> dict[str, Path]:
         """The protocol file of each set."""
         folder = self.rules.table_folder(self.directory)
@@ -113,36 +173,49 @@ class Protocol:
         """The set called `which` or, in a plain folder, every image in and below it."""
         if self.edition:
             return self.load(which)
-        if not (files := _list_images(self.directory)):
+        if not (files := list_images(self.directory)):
             raise BaselineError(f"{self.directory} holds neither a protocol nor images")
         return ImageSet("images", self.directory, files)
 
     def load(self, which: str, faults: list[str] | None = None) -> ImageSet:
         """Reads one set's protocol file. Faulty rows raise, unless `faults` collects them."""
         if not self.edition:
-            raise BaselineError(f"{self.directory} has no protocol/{which}.csv (2018) and no {which}.csv (2024)")
+            raise BaselineError(f"{self.directory} has no protocol. {LAYOUT}")
         tables, which = self.tables(), which.lower()
         if which not in tables:
-            raise BaselineError(f"{self.directory} has no {which}.csv; its sets are: {some(tables) or 'none'}")
-        table = Table(tables[which], ["FILE"], faults=faults)
+            missing = self.rules.table_folder(self.directory) / f"{which}.csv"
+            raise BaselineError(
+                f"{self.directory} has no {which} set ({missing}); its sets are: {some(tables) or 'none'}"
+            )
+        directory, about = self.rules.image_folder(self.directory, which), self.about
+        read = partial(
+            Table, tables[which], faults=faults, is_row=partial(_starts_with_image, tables[which], directory)
+        )
+        table = read(["FILE"])
         if which == self.rules.training and self.rules.has_gallery:
-            table = Table(table.path, ("FILE", "SUBJECT_ID", *LANDMARKS), faults=faults)
+            table = read(("FILE", "SUBJECT_ID", *LANDMARKS))
         elif which in ("training", "validation") or set(table.names) & set(LABELLED[2:]):
-            table = Table(table.path, LABELLED, faults=faults)
+            table = read(LABELLED)
         blocks = list(table.blocks())
         names = [name for block in blocks for name in _file_names(block)]
         if not names:
             raise BaselineError(f"{table.path} lists no images")
-        directory = self.rules.image_folder(self.directory, which)
-        labels = Labels.join([_labels(block) for block in blocks]) if "SUBJECT_ID" in table.names else None
-        if labels is not None and labels.landmarks is not None:
-            names = [_gallery_name(directory, *row) for row in zip(names, labels.subjects, strict=True)]
+        rows = Labels.join([_labels(block) for block in blocks]) if "SUBJECT_ID" in table.names else None
+        if rows is not None and rows.landmarks is not None:
+            names = [_gallery_name(directory, *row) for row in zip(names, rows.subjects, strict=True)]
+            rows = replace(rows, landmarks=_gallery_landmarks(table, rows.landmarks))
         numbers = {name: number for number, name in enumerate(sorted(set(names)))}
-        if labels is not None:
-            image = np.array([numbers[name] for name in names])
-            labels = replace(labels, image=image, excluded=np.isin(labels.face_ids, self._excluded(which, faults)))
-            _refuse_repeats(table, labels)
-        return ImageSet(which, directory, list(numbers), labels, self.edition)
+        images = ImageSet(which, directory, list(numbers), None, self.edition, names=about.names)
+        if rows is None:
+            return images
+        image = np.array([numbers[name] for name in names])
+        rows = replace(rows, image=image, excluded=np.isin(rows.face_ids, self._excluded(which, faults)))
+        faceless, ignored = (np.concatenate([kind(block) for block in blocks]) for kind in (_faceless, _ignored))
+        _refuse_repeats(table, rows, faceless)
+        regions = Regions.all_of(len(images)) if about.main_faces_only else Regions(image, rows.boxes)[ignored]
+        return replace(
+            images, labels=rows[~faceless & ~ignored], ignored=regions, main_faces_only=about.main_faces_only
+        )
 
     def _excluded(self, which: str, faults: list[str] | None) -> np.ndarray:
         path = self.directory / f"exclude_gallery_{which}.txt"
@@ -154,59 +227,87 @@ class Protocol:
         return np.concatenate([block.numbers("FACE_ID", whole=True) for block in blocks])
 
 
+def as_cells(values: ArrayLike) -> list[str]:
+    """Numbers for a protocol file, with every digit that they have."""
+    return [repr(value).removesuffix(".0") for value in np.ravel(values).tolist()]
+
+
 def tidy_name(name: str) -> str:
     return name.replace("\\", "/").removeprefix("./")
 
 
+def _starts_with_image(table: Path, directory: Path, line: str) -> bool:
+    """Whether a # is part of an image's name, or takes that image's row out. The image folder tells."""
+    name = re.split(r"[,;\t|]", line)[0].strip()
+    if not is_image_name(name):
+        return False
+    if (directory / name).exists():
+        return True
+    if name.startswith("# ") or (directory / name[1:]).exists():
+        return False
+    raise BaselineError(f"{table}: {name} may be a comment or a file; quote the name, or put a space after the #")
+
+
 def _file_names(block: Block) -> list[str]:
     block.refuse_extra_cells()
-    names = [tidy_name(name) for name in block.text("FILE")]
+    names = [tidy_name(name) for name in block.file_names()]
     outside = [name[:1] == "/" or "\0" in name or (".." in name and ".." in name.split("/")) for name in names]
     block.refuse(np.array(outside, bool), "FILE must be a path inside the set's image folder")
     return names
 
 
+def _faceless(block: Block) -> np.ndarray:
+    """A row with nothing but an image's name lists an image without a face."""
+    if not set(LABELLED) <= set(block.table.names):
+        return np.zeros(len(block), bool)
+    empty = block.empty("FACE_ID", "SUBJECT_ID", *BOX)
+    return empty & np.array(list(map(is_image_name, block.text("FILE"))), bool) if empty.any() else empty
+
+
+def _ignored(block: Block) -> np.ndarray:
+    if IGNORE not in block.table.names:
+        return np.zeros(len(block), bool)
+    flags = np.nan_to_num(block.numbers(IGNORE, wanted=~block.empty(IGNORE)[:, None])[:, 0])
+    block.refuse(~np.isin(flags, (0, 1)), "IGNORE must be 1, 0 or empty")
+    return flags == 1
+
+
 def _labels(block: Block) -> Labels:
-    subjects = block.numbers("SUBJECT_ID", whole=True)[:, 0]
+    """One for each row, also for those that hold no face."""
+    filled = ~_faceless(block)[:, None]
+    subjects = block.numbers("SUBJECT_ID", wanted=filled, whole=True)[:, 0]
     block.refuse(subjects < UNKNOWN, "SUBJECT_ID is below -1; write -1 for an unknown face")
     if set(LABELLED) <= set(block.table.names):
-        boxes, landmarks = block.numbers(*BOX), None
-        face_ids = block.numbers("FACE_ID", whole=True)[:, 0]
+        boxes, landmarks = block.numbers(*BOX, wanted=filled.repeat(4, 1)), None
+        face_ids = block.numbers("FACE_ID", wanted=filled, whole=True)[:, 0]
         block.refuse((boxes[:, 2:] <= 0).any(1), "a face's width and height must be above zero")
     else:
         boxes, landmarks = np.full((len(block), 4), np.nan), block.numbers(*LANDMARKS).reshape(-1, 5, 2)
         face_ids = block.lines
+        block.refuse(np.ptp(landmarks, axis=1).max(1) < 1, "the landmarks must be five points, in pixels")
     subjects = np.nan_to_num(subjects, nan=UNKNOWN).astype(int)
     face_ids = np.where(np.isnan(face_ids), -block.lines, face_ids).astype(int)
     blank = np.zeros(len(block), int)
     return Labels(blank, boxes, subjects, face_ids, blank.astype(bool), block.lines, landmarks)
 
 
-def _refuse_repeats(table: Table, labels: Labels) -> None:
-    """A row that was pasted twice would count as a missed face."""
-    keys = np.column_stack([labels.face_ids, labels.image, labels.boxes])
-    order = np.lexsort(keys.T)
-    for at in np.flatnonzero((keys[order[1:]] == keys[order[:-1]]).all(1)):
-        table.fault(labels.lines[order[at + 1]], f"repeats the face of line {labels.lines[order[at]]}")
+def _gallery_landmarks(table: Table, landmarks: np.ndarray) -> np.ndarray:
+    if swapped := mirrored(landmarks).sum():
+        log.debug("%s: %d rows have left and right swapped, and are read the right way round", table.path, swapped)
+        landmarks = in_order(landmarks)
+    if np.median(np.abs(np.angle(fit_similarity(LEVEL, np.nan_to_num(landmarks))[0]))) > np.radians(60):
+        table.fault(table.header_line, "the landmarks show no upright faces; are x and y, or eyes and mouth, swapped?")
+    return landmarks
+
+
+def _refuse_repeats(table: Table, rows: Labels, faceless: np.ndarray) -> None:
+    """A row that was pasted twice would count as a missed face, and one that was cut short as no face."""
+    for row, earlier in repeats(np.column_stack([rows.face_ids, rows.image, rows.boxes])):
+        table.fault(rows.lines[row], f"repeats the face of line {rows.lines[earlier]}")
+    for line in rows.lines[faceless & np.isin(rows.image, rows.image[~faceless])]:
+        table.fault(line, "has no face, though other rows give this image some; complete the row or delete it")
 
 
 def _gallery_name(directory: Path, name: str, subject: int) -> str:
     """The 2024 gallery keeps each subject's images in a folder that FILE may leave out."""
     return name if "/" in name or (directory / name).exists() else f"{subject:04d}/{name}"
-
-
-def _list_images(directory: Path) -> list[str]:
-    """Passes over hidden files and folders, and the side files that archives and file servers add."""
-    found, seen = [], set()
-    for folder, below, names in os.walk(directory, followlinks=True):
-        if "provenance.json" in names:  # one of our result folders
-            below.clear()
-            continue
-        seen.add(os.path.realpath(folder))
-        shown = (name for name in sorted(below) if name[0] != "." and name not in ("__MACOSX", "@eaDir"))
-        below[:] = [name for name in shown if os.path.realpath(os.path.join(folder, name)) not in seen]
-        images = (name for name in names if name[0] != "." and PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES)
-        found += [Path(folder, name).relative_to(directory).as_posix() for name in images]
-    if garbled := [ascii(name) for name in found if name != name.encode(errors="replace").decode()]:
-        raise BaselineError(f"{directory}: rename these files, whose names are not UTF-8: {some(garbled)}")
-    return sorted(found)

@@ -12,13 +12,18 @@ from baseline.core.editions import EDITIONS
 from baseline.core.errors import BaselineError
 from baseline.core.faces import Faces, Rows
 from baseline.core.files import writing
+from baseline.formats.coverage import WHOLE, Coverage
+from baseline.formats.folders import composed
+from baseline.formats.headers import check_commented_header, headed_subjects
 from baseline.formats.protocol import LANDMARKS, tidy_name
-from baseline.formats.tables import Block, Table
+from baseline.formats.tables import Block, Table, repeats
 
 BOX = ("BB_X", "BB_Y", "BB_WIDTH", "BB_HEIGHT")
 PAIR_COLUMNS = "SUBJECT_ID_1,RECOGNITION_SCORE_1,SUBJECT_ID_2,RECOGNITION_SCORE_2,SUBJECT_ID_3,RECOGNITION_SCORE_3,..."
 MAX_PAIRS = 5_000  # in one 2018 row; the challenge allows ten
 NO_SUBJECT = np.iinfo(np.int64).min
+# A name that starts with #, and five numbers. If it was a row that someone commented out, no set has that name.
+HASHED_ROW = re.compile(r'\s*#(\S.{0,255}?|.{0,255}?\.[A-Za-z]\w+)([,;\t| ]+"?[-+]?\.?\d[-+.\deE]*"?){5}')
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,12 @@ class Scores(Rows):
         boxes, scores = faces.boxes.astype(float), faces.scores.astype(float)
         return cls(faces.image, boxes, scores, no_pairs, no_pairs, faces.landmarks)
 
+    def widened(self, width: int) -> Self:
+        padding = (0, 0), (0, width - self.subjects.shape[1])
+        subjects = np.pad(self.subjects, padding, constant_values=NO_SUBJECT)
+        similarities = np.pad(self.similarities.astype(float, copy=False), padding, constant_values=-np.inf)
+        return replace(self, subjects=subjects, similarities=similarities)
+
 
 @dataclass(frozen=True)
 class ScoreFile:
@@ -49,13 +60,16 @@ class ScoreFile:
     rows: Scores
     edition: int = 2018
     columns: tuple[int, ...] = ()  # the subjects of a file that has one column for each
+    coverage: Coverage = WHOLE
+    unread: tuple[str, ...] = ()  # the headings of such a file that are neither subjects nor landmarks
 
     def places(self, files: Sequence[str]) -> np.ndarray:
         """For each of this file's names, its place in `files`, or -1."""
         numbers = {name.strip(): number for number, name in enumerate(files)}
         if suffix := EDITIONS[self.edition].dropped_suffix:
             numbers = {name.removesuffix(suffix): number for name, number in numbers.items()} | numbers
-        return np.array([numbers.get(name, numbers.get(tidy_name(name), -1)) for name in self.files], int)
+        numbers = {composed(name): number for name, number in numbers.items()} | numbers
+        return np.array([numbers.get(name, numbers.get(composed(tidy_name(name)), -1)) for name in self.files], int)
 
     def on(self, files: Sequence[str]) -> Scores:
         """The rows for `files`, with `image` numbering those."""
@@ -63,23 +77,58 @@ class ScoreFile:
         return rows if (rows.image >= 0).all() else rows[rows.image >= 0]
 
 
-def read_scores(path: str | Path, edition: int = 2018, keep: int = 10, faults: list[str] | None = None) -> ScoreFile:
-    """Reads a detection or recognition file. Of a 2024 row, which scores everyone, the `keep` best are kept."""
-    table = Table(path, EDITIONS[edition].columns, positional=True, faults=faults)
+def read_scores(
+    path: str | Path,
+    edition: int = 2018,
+    keep: int | None = 10,
+    faults: list[str] | None = None,
+    allow_repeats: bool = False,
+) -> ScoreFile:
+    """Reads a detection or recognition file. Of a 2024 row, which scores everyone, the `keep` best are kept.
+
+    If `keep` is None, such a row stays whole, in the order of its columns.
+    """
+    columns = EDITIONS[edition].columns
+    table = Table(path, columns, positional=True, faults=faults, is_row=HASHED_ROW.match)
+    check_commented_header(table, columns)
     numbers: dict[str, int] = {}
     parts = []
     by_column = EDITIONS[edition].scores_everyone or any(name.isdigit() or name in LANDMARKS for name in table.names)
-    headed = _headed_subjects(table) if by_column else {}
+    headed = headed_subjects(table) if by_column else {}
     for block in table.blocks():
-        image = np.array([numbers.setdefault(name, len(numbers)) for name in block.text("FILE")], int)
+        image = np.array([numbers.setdefault(name, len(numbers)) for name in block.file_names()], int)
         boxes, scores = block.numbers(*BOX), block.numbers("DETECTION_SCORE")[:, 0]
         block.refuse((boxes[:, 2:] < 0).any(1), "a box's width or height is negative")
         landmarks = block.numbers(*LANDMARKS).reshape(-1, 5, 2) if set(LANDMARKS) <= set(table.names) else None
         pairs = _subject_columns(block, headed, keep) if by_column else _pairs(block)
         parts.append(Scores(image, boxes, scores, *pairs, landmarks, block.lines))
-    width = max(part.subjects.shape[1] for part in parts)
-    rows = replace(Scores.join([_widen(part, width) for part in parts]), image=np.hstack([p.image for p in parts]))
-    return ScoreFile(Path(path), list(numbers), rows, edition, tuple(headed.values()))
+    if by_column and keep is None:  # one list of subjects serves all rows, which saves most of the memory
+        rows = Scores.join([replace(part, subjects=part.subjects[:, :0]) for part in parts])
+        rows = replace(rows, subjects=np.broadcast_to(np.array([*headed.values()], int), rows.similarities.shape))
+    else:
+        width = max(part.subjects.shape[1] for part in parts)
+        rows = Scores.join([part.widened(width) for part in parts])
+    rows = replace(rows, image=np.hstack([part.image for part in parts]))
+    if not allow_repeats:
+        _refuse_repeats(table, rows, list(numbers))
+    coverage = Coverage.from_comments(line for _, line in table.title + table.comments)
+    others = (name for at, name in enumerate(table.names) if by_column and at not in headed)
+    unread = tuple(name for name in others if name and name not in (*columns, *LANDMARKS))
+    return ScoreFile(Path(path), list(numbers), rows, edition, tuple(headed.values()), coverage, unread)
+
+
+def _refuse_repeats(table: Table, rows: Scores, files: list[str]) -> None:
+    """A row that is there twice would count as a false alarm, and so would a second run's rows for an image."""
+    lines, best = np.asarray(rows.lines), np.nan_to_num(rows.similarities[:, :1], neginf=0)
+    twice = repeats(np.column_stack([rows.image, rows.boxes, rows.scores, best, rows.subjects[:, :1].clip(-2)]))
+    for row, earlier in twice:
+        table.fault(lines[row], f"repeats the row of line {lines[earlier]}; was a file joined to itself?")
+    headers = [number for number, line in table.comments if "DETECTION_SCORE" in line]
+    part = np.searchsorted(headers, lines)
+    first = np.unique(rows.image, return_index=True)[1]
+    if not twice and len(later := np.flatnonzero(part != part[first][rows.image])):
+        again = f"{files[rows.image[later[0]]]} also has rows above the header of line {headers[part[later[0]] - 1]}"
+        table.fault(lines[later[0]], f"{again}; join only files that are for different images")
 
 
 def _pairs(block: Block) -> tuple[np.ndarray, np.ndarray]:
@@ -100,18 +149,11 @@ def _pairs(block: Block) -> tuple[np.ndarray, np.ndarray]:
     return best_first(subjects, np.where(np.isnan(similarities), -np.inf, similarities), len(places))
 
 
-def _headed_subjects(table: Table) -> dict[int, int]:
-    """The subject of each column that has one. R and MATLAB put an X before a heading that starts with a digit."""
-    headed = {at: int(name.lstrip("X")) for at, name in enumerate(table.names) if re.fullmatch(r"X?\d{1,15}", name)}
-    if len(set(headed.values())) < len(headed):
-        raise BaselineError(f"{table.path}, line {table.header_line}: two columns are for the same subject")
-    return headed
-
-
-def _subject_columns(block: Block, headed: dict[int, int], keep: int) -> tuple[np.ndarray, np.ndarray]:
+def _subject_columns(block: Block, headed: dict[int, int], keep: int | None) -> tuple[np.ndarray, np.ndarray]:
     block.refuse_extra_cells()
     similarities = block.numbers(*headed)
-    return best_first(np.broadcast_to(np.array([*headed.values()], int), similarities.shape), similarities, keep)
+    subjects = np.broadcast_to(np.array([*headed.values()], int), similarities.shape)
+    return (subjects, similarities.astype(np.float32)) if keep is None else best_first(subjects, similarities, keep)
 
 
 def best_first(subjects: np.ndarray, similarities: np.ndarray, keep: int) -> tuple[np.ndarray, np.ndarray]:
@@ -123,18 +165,13 @@ def best_first(subjects: np.ndarray, similarities: np.ndarray, keep: int) -> tup
     return np.take_along_axis(subjects, order, 1), np.take_along_axis(similarities, order, 1)
 
 
-def _widen(rows: Scores, width: int) -> Scores:
-    padding = (0, 0), (0, width - rows.subjects.shape[1])
-    subjects = np.pad(rows.subjects, padding, constant_values=NO_SUBJECT)
-    return replace(rows, subjects=subjects, similarities=np.pad(rows.similarities, padding, constant_values=-np.inf))
-
-
 def write_scores(
     path: str | Path,
     blocks: Iterable[tuple[Sequence[str], Scores]],
     edition: int = 2018,
     gallery: Sequence[int] | None = None,
     decimals: tuple[int | None, int | None] = (None, None),
+    coverage: Coverage = WHOLE,
 ) -> None:
     """Writes blocks of (file names, their rows): a recognition file if there is a `gallery` of subjects.
 
@@ -149,6 +186,7 @@ def write_scores(
         else:
             extra = LANDMARKS if gallery is None else [f"{subject:04d}" for subject in gallery]
             stream.write(",".join([header, *extra]) + "\n")
+        stream.write(coverage.as_comments())
         for files, rows in blocks:
             if not rules.scores_everyone:
                 _write_pairs(stream, files, rows, detection, recognition)

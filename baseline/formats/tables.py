@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -20,6 +20,8 @@ NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")  # 1,234 may be a thousand or a little over one
 # A spreadsheet's error values are not comments.
 COMMENT = re.compile(r"\s*#(?!(N/A|NV|NAME\?|[A-Z/0]+!)([,;\t]|$)|##+[,;\t])")
+MARK = re.compile(r'#[,;\t|" ]+PARTIAL:')  # of a partial score file; a comment wherever a spreadsheet has put it
+TOTALS = re.compile(r"((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|average|mean|count):?", re.IGNORECASE)
 MADE_UP_NAME = re.compile(r"(V|VAR|X|COLUMN)_?\d+|")  # what R, MATLAB and Excel call columns that had no names
 
 
@@ -27,12 +29,21 @@ class Table:
     """A table whose header names `columns`. If `positional`, a file without a header has them in that order.
 
     A faulty row raises, unless `faults` is given: then the message is added to it and the value is NaN.
+    `is_row` picks, of the lines that start with #, those in which it starts a file name.
     """
 
     def __init__(
-        self, path: str | Path, columns: Sequence[str], positional: bool = False, faults: list[str] | None = None
+        self,
+        path: str | Path,
+        columns: Sequence[str],
+        positional: bool = False,
+        faults: list[str] | None = None,
+        is_row: Callable[[str], object] = lambda line: False,
     ) -> None:
-        self.path, self.faults = Path(path), faults
+        self.path, self.faults, self._is_row = Path(path), faults, is_row
+        self.named = False  # whether a header gave the columns' places
+        self.title: list[tuple[int, str]] = []  # the lines above the first row, with their numbers
+        self.comments: list[tuple[int, str]] = []  # those that `blocks` has passed
         self.keyed_by_file = "FILE" in columns  # then no other column is read as text
         self.names = list(columns)  # of all the file's columns, in upper case
         self.separator, self.header_line = ",", 0
@@ -40,7 +51,9 @@ class Table:
         with closing(self._pieces()) as pieces:
             lines = enumerate((line for _, piece in pieces for line in piece), 1)
             filled = ((number, line) for number, line in lines if line.strip(SEPARATORS + '"'))
-            self._find_header(list(islice(filled, MAX_TITLE)), columns, positional)
+            top = list(islice(filled, MAX_TITLE))
+        self._find_header(top, columns, positional)
+        self.title = [(number, line) for number, line in top if number <= self.header_line]
 
     def fault(self, line: int, message: str) -> None:
         message = f"{self.path}, line {line}: {message}"
@@ -54,8 +67,13 @@ class Table:
             above = max(self.header_line + 1 - first, 0)
             yield self._plain_block(lines[above:], first + above) or self._block(lines[above:], first + above)
 
+    def _is_comment(self, line: str) -> bool:
+        return "#" in line and bool(MARK.search(line) or (COMMENT.match(line) and not self._is_row(line)))
+
     def _block(self, lines: list[str], first: int) -> "Block":
-        text = ["" if COMMENT.match(line) else line for line in lines]
+        comments = {number: line for number, line in enumerate(lines, first) if self._is_comment(line)}
+        self.comments += comments.items()
+        text = ["" if number in comments else line for number, line in enumerate(lines, first)]
         reader = csv.reader([*text, ""], delimiter=self.separator, skipinitialspace=True)
         cells, lengths, numbers = list[str](), [], []
         try:
@@ -126,7 +144,7 @@ class Table:
                 if named > most and not prose:
                     most, found, commented = named, names, line.lstrip('" ').startswith("#")
                     self.separator, self.header_line = separator, number
-            if max(numbers.values()) >= 3 and number != self.header_line and not COMMENT.match(line):
+            if max(numbers.values()) >= 3 and number != self.header_line and not self._is_comment(line):
                 rows_separator = max(";\t|, ", key=numbers.__getitem__)
                 break
             if most == len(columns) and not commented:
@@ -134,8 +152,10 @@ class Table:
         if rows_separator and (commented or not most):  # a spreadsheet leaves the commas in a comment as they are
             self.separator = rows_separator
         in_order = all(name not in columns or at == columns.index(name) for at, name in enumerate(found))
-        if most == len(columns):
-            self._take_names(found, columns, [line for number, line in top if number > self.header_line])
+        self.named = most == len(columns)
+        if self.named:
+            below = [line for number, line in top if number > self.header_line and not self._is_comment(line)]
+            self._take_names(found, columns, below)
         elif positional and (not most or (commented and in_order)):
             self.separator = rows_separator or ","
             self._skip_made_up_names(top)
@@ -149,9 +169,9 @@ class Table:
     def _take_names(self, names: list[str], columns: Sequence[str], below: list[str]) -> None:
         if twice := [name for name in columns if names.count(name) > 1]:
             raise BaselineError(f"{self.path}, line {self.header_line}: two columns are called {twice[0]}")
-        rows = [_split(line, self.separator) for line in below if not line.lstrip().startswith("#")]
+        rows = [_split(line, self.separator) for line in below]
         # R's write.table starts each row with its quoted number and gives that column no heading.
-        numbered = all(re.match(r'"\d+"|#', line) for line in below)
+        numbered = all(re.match(r'"\d+"', line) for line in below)
         shifted = rows and numbered and all(len(row) == len(names) + 1 for row in rows)
         self.names = ["", *names] if shifted else names
 
@@ -160,7 +180,7 @@ class Table:
             cells = [cell.strip().upper() for cell in _split(line, self.separator)]
             if len(cells) > 1 and all(MADE_UP_NAME.fullmatch(cell) for cell in cells):
                 self.names = self.names if cells[0] else ["", *self.names]
-            elif not (COMMENT.match(cells[0]) and _count_numbers(cells) < 3) and not COMMENT.match(line):
+            elif not (COMMENT.match(cells[0]) and _count_numbers(cells) < 3) and not self._is_comment(line):
                 return
             self.header_line = number
 
@@ -183,6 +203,17 @@ class Block:
         if not all(values):
             self.refuse(np.array(values) == "", f"{name} is empty")
         return values
+
+    def file_names(self) -> list[str]:
+        names = self.text("FILE")
+        if totals := set(filter(TOTALS.fullmatch, set(names))):
+            self.refuse(np.isin(names, list(totals)), "this row holds totals, not an image; delete it")
+        return names
+
+    def empty(self, *names: str) -> np.ndarray:
+        """The rows that have nothing in any of these columns."""
+        cells = self._cells([self.table.names.index(name) for name in names])
+        return (np.isnan(cells) if self.files else np.char.strip(cells.astype(str)) == "").all(1)
 
     def numbers(self, *columns: str | int, wanted: np.ndarray | None = None, whole: bool = False) -> np.ndarray:
         """Finite numbers, rows by columns. Cells outside the mask `wanted` are not read and come back as NaN."""
@@ -234,6 +265,16 @@ class Block:
             if (table.decimal_mark or "?") not in cell and ("," in cell or "." in cell) and NUMBER.fullmatch(cell):
                 advice = "save the numbers with one kind of decimal mark and no thousands separators"
                 table.fault(line, f"{cell.strip()} is ambiguous; {advice}")
+
+
+def repeats(keys: np.ndarray) -> list[tuple[int, int]]:
+    """Each row of `keys` that equals an earlier one, with the first of them."""
+    mixed = (keys * np.sqrt(np.arange(2, 2 + keys.shape[1]))).sum(1)  # one number sorts faster than a row
+    _, kind, counts = np.unique(mixed, return_inverse=True, return_counts=True)
+    first: dict[tuple, int] = {}
+    suspects = np.flatnonzero(counts[kind] > 1).tolist()
+    pairs = [(row, first.setdefault(tuple(keys[row].tolist()), row)) for row in suspects]
+    return [(row, earlier) for row, earlier in pairs if row != earlier]
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -11,8 +11,9 @@ import numpy as np
 
 from baseline.core.errors import BaselineError, some
 from baseline.core.files import PARTIAL, checksum
+from baseline.formats.about import NAME as ABOUT
 from baseline.formats.protocol import ImageSet, Protocol
-from baseline.privacy.marking import file_marks, image_sets, subject_marks
+from baseline.privacy.marking import file_marks, image_sets, subject_marks, whom
 from baseline.privacy.outputs import THEIRS, Reach, Step, deletion, is_derived, step_for
 from baseline.privacy.purge import purge_shard, shard_images
 from baseline.store.forgotten import Forgotten, Mark, spellings
@@ -51,30 +52,36 @@ class Plan:
 
 
 def plan_forgetting(
-    data: str | Path | Protocol, subjects: Sequence[int] = (), files: Sequence[str] = (), work: str | Path = "work"
+    data: str | Path | Protocol,
+    subjects: Sequence[int | str] = (),
+    files: Sequence[str] = (),
+    work: str | Path = "work",
 ) -> Plan:
     """Subjects lose their labelled faces in every set. Files lose all faces."""
     if not subjects and not files:
-        raise BaselineError("say whom to forget, with -s ID or -f FILE")
+        raise BaselineError("say whom to forget, with -s ID, -s NAME or -f FILE")
     if not Path(work).is_dir():
         raise BaselineError(f"there is no work folder {work}; name yours with --work")
     protocol, work = Protocol(Protocol(data).directory.resolve()), Path(work).resolve()
     before, sets, notes = Forgotten.of(work, unfinished=True), image_sets(protocol), noted_outputs(work)
-    _check_subjects(protocol, sets, subjects, before)
-    marks = [mark for images in sets for mark in subject_marks(images, subjects)]
-    scrubbed = _scrubbed_copies(protocol, notes) if subjects else []
-    marks += [mark for copy in scrubbed for images in image_sets(copy) for mark in subject_marks(images, subjects)]
+    known, face_ids = whom(protocol, subjects)
+    _check_subjects(protocol, sets, known, before)
+    marks = [mark for images in sets for mark in subject_marks(images, known, face_ids)]
+    scrubbed = _scrubbed_copies(protocol, notes) if known else []
+    marks += [mark for copy in scrubbed for images in image_sets(copy) for mark in subject_marks(images, known)]
     shards, damaged = _shards(work)
     asked = Forgotten(_with_stored_names([*marks, *file_marks(sets, files, protocol.directory)], shards))
     folders = {str(copy.directory) for copy in (protocol, *scrubbed)}
     folders |= {folder for folder in {note["data"] for note in notes} if _is_copy(folder, protocol, marks, asked)}
-    ids = [(folder, subject) for folder in folders for subject in subjects]
+    ids = [(folder, subject) for folder in folders for subject in known]
     new = [mark for mark in asked.marks if mark not in before.marks]
     plan = Plan(
         work, Forgotten((*before.marks, *new), tuple(sorted({*before.subjects, *ids})), (*before.pending, *new))
     )
     _plan_work_folder(plan, shards, damaged)
-    plan.yours += _sources(protocol, sets, asked, subjects)
+    plan.yours += _sources(protocol, sets, asked, known)
+    if face_ids or any(subject in protocol.names for subject in known):
+        plan.yours.append(f"{protocol.rules.table_folder(protocol.directory) / ABOUT}: their names")
     _plan_outputs(plan, notes, Reach(asked))
     return plan
 
@@ -208,7 +215,8 @@ def _sources(protocol: Protocol, sets: list[ImageSet], asked: Forgotten, subject
         for path, cover in zip(images.paths, covers, strict=True):
             if cover and path.exists():
                 boxes = "; ".join(",".join(f"{value:.0f}" for value in box) for box in cover.boxes)
-                listed.append(f"{path}: " + ("the whole image" if cover.whole else f"the face at {boxes}"))
+                place = f"{path}, a link to {path.resolve()}" if path.is_symlink() else path
+                listed.append(f"{place}: " + ("the whole image" if cover.whole else f"the face at {boxes}"))
         table, whole = protocol.tables().get(images.name), np.array([bool(cover and cover.whole) for cover in covers])
         if (labels := images.labels) is not None:
             if len(lines := labels.lines[np.isin(labels.subjects, subjects) | whole[labels.image]]):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from baseline.core.errors import BaselineError, some
 from baseline.core.faces import label_boxes
+from baseline.formats.folders import composed
 from baseline.formats.protocol import ImageSet, Protocol, tidy_name
 from baseline.store.forgotten import Mark, mark_of
 
@@ -22,13 +23,22 @@ def image_sets(protocol: Protocol, names: Sequence[str] = ()) -> list[ImageSet]:
     return [protocol.load(name) for name in names]
 
 
-def subject_marks(images: ImageSet, subjects: Sequence[int]) -> Iterator[Mark]:
+def whom(protocol: Protocol, given: Sequence[int | str]) -> tuple[list[int], list[int]]:
+    """The ids of these subjects, and the FACE_IDs of those who have a name but are labelled as unknown."""
+    strangers = protocol.about.strangers
+    names = [composed(person) if isinstance(person, str) else person for person in given]
+    face_ids = [face_id for name in names for face_id in strangers.get(str(name), ())]
+    return [protocol.subject(name) for name in names if name not in strangers], face_ids
+
+
+def subject_marks(images: ImageSet, subjects: Sequence[int], face_ids: Sequence[int] = ()) -> Iterator[Mark]:
     """A gallery picture that shows nobody else is forgotten whole."""
     if (labels := images.labels) is None:
         return
-    for number in np.unique(labels.image[np.isin(labels.subjects, subjects)]):
+    wanted = np.isin(labels.subjects, subjects) | np.isin(labels.face_ids, face_ids)
+    for number in np.unique(labels.image[wanted]):
         faces = labels[labels.image == number]
-        boxes, gone = label_boxes(faces), np.isin(faces.subjects, subjects)
+        boxes, gone = label_boxes(faces), wanted[labels.image == number]
         ours, others = (tuple(map(tuple, boxes[which].tolist())) for which in (gone, ~gone))
         whole = faces.landmarks is not None and not others
         yield replace(mark_of(images.directory / images.files[number]), whole=whole, boxes=ours, others=others)

@@ -53,7 +53,7 @@ def purge_scores(
     path: Path, edition: int, directory: Path, forgotten: Forgotten, subjects: Sequence[int], write: bool
 ) -> tuple[int, int]:
     """The rows that go, and the others that lose a subject. All else stays as it is written."""
-    scores = read_scores(path, edition, keep=1)
+    scores = read_scores(path, edition, keep=1, allow_repeats=True)
     rows, lines = scores.rows, np.asarray(scores.rows.lines)
     ends = dict.fromkeys(["", EDITIONS[edition].dropped_suffix])
     covers = (

@@ -16,10 +16,11 @@ import numpy as np
 
 from baseline.core.boxes import intersection
 from baseline.core.errors import BaselineError, ImageError, some
-from baseline.core.faces import Labels
+from baseline.core.faces import UNKNOWN, Labels
 from baseline.core.files import check_outputs, write_rows
 from baseline.core.progress import progress
-from baseline.formats.protocol import LABELLED, LANDMARKS, ImageSet, Protocol
+from baseline.formats.about import About
+from baseline.formats.protocol import IGNORE, LABELLED, LANDMARKS, ImageSet, Protocol, as_cells
 from baseline.imaging.reader import read_bytes
 from baseline.privacy.marking import image_sets
 from baseline.privacy.metadata import bare_image
@@ -54,6 +55,7 @@ def scrub(
             places |= {path: folder / name for path, name in zip(images.paths, names, strict=True)}
             if protocol.edition:
                 _write_protocol(copy, images, names, face_ids)
+        About(main_faces_only=protocol.about.main_faces_only).save(protocol.rules.table_folder(copy))  # no names
         for path in (*copy.rglob("*"), copy):
             os.utime(path, (TIME, TIME))
         if key:
@@ -111,15 +113,21 @@ def _write_protocol(copy: Path, images: ImageSet, names: list[str], face_ids: It
         return write_rows(path, [("FILE",), *((name,) for name in sorted(names))])
     rows: list[Sequence[object]] = [LABELLED if labels.landmarks is None else ("FILE", "SUBJECT_ID", *LANDMARKS)]
     excluded = []
-    for name, faces in sorted(zip(names, labels.per_image(len(images)), strict=True), key=lambda pair: pair[0]):
+    ignored = images.ignored[:0] if images.main_faces_only else images.ignored
+    parts = zip(names, labels.per_image(len(images)), ignored.per_image(len(images)), strict=True)
+    for name, faces, regions in sorted(parts, key=lambda part: part[0]):
         for at in _order(faces):
             subject = int(faces.subjects[at])
             if faces.landmarks is not None:
-                rows.append((name.removeprefix(f"{subject:04d}/"), subject, *_numbers(faces.landmarks[at])))
+                rows.append((name.removeprefix(f"{subject:04d}/"), subject, *as_cells(faces.landmarks[at])))
             else:
-                rows.append((next(face_ids), name, subject, *_numbers(faces.boxes[at])))
+                rows.append((next(face_ids), name, subject, *as_cells(faces.boxes[at])))
                 excluded += [rows[-1][:1]] * bool(faces.excluded[at])
-    write_rows(path, rows)
+        rows += [(next(face_ids), name, UNKNOWN, *as_cells(box), 1) for box in regions.boxes]
+        if not len(faces) and not len(regions):
+            rows.append(("", name))
+    header = (*rows[0], IGNORE) if len(ignored) else rows[0]
+    write_rows(path, [header, *((*row, *[""] * (len(header) - len(row))) for row in rows[1:])])
     if excluded:
         write_rows(copy / f"exclude_gallery_{images.name}.txt", excluded)
 
@@ -131,10 +139,6 @@ def _order(faces: Labels) -> Sequence[int]:
     if overlapping or len(set(known.tolist())) < len(known):
         return range(len(faces))
     return np.lexsort((faces.subjects, faces.boxes[:, 1], faces.boxes[:, 0])).tolist()
-
-
-def _numbers(values: np.ndarray) -> list[str]:
-    return [repr(value).removesuffix(".0") for value in values.ravel().tolist()]
 
 
 def _carry_forgotten(forgotten: Forgotten, places: dict[Path, Path], copy: Path, output: Path, work: Path) -> None:

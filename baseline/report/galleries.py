@@ -39,6 +39,7 @@ class Galleries:
                 "score": float(shown.scores[at]) if np.isfinite(shown.scores[at]) else None,
                 "truth": self._who(truth),
                 "detected": bool(shown.detected[at]),
+                "searched": self.matched.images.files[shown.image[at]] not in self.matched.lacks.unsearched,
                 "named": None if named == NO_SUBJECT else self._who(named),
                 "namedFace": self._portrait(named),
                 "trueFace": self._portrait(truth) if identifies else None,
@@ -47,7 +48,8 @@ class Galleries:
         ]
 
     def _who(self, subject: int) -> str:
-        return {NO_SUBJECT: "no labelled face", UNKNOWN: "unknown face"}.get(subject, f"subject {subject}")
+        nobody = {NO_SUBJECT: "no labelled face", UNKNOWN: "unknown face"}
+        return nobody.get(subject) or self.matched.images.name_of(subject)
 
     def _picture(self, images: ImageSet, image: int, box: np.ndarray, kind: tuple[int, float]) -> dict[str, Any]:
         number, window = self.pictures.want(images.directory / images.files[image], box, *kind)

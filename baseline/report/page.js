@@ -296,7 +296,8 @@ function galleryFaces(tile, tag) {
 }
 
 function description(tile) {
-  const never = tile.detected ? `not within rank ${section.rank}` : "not detected";
+  const unfound = tile.searched ? "not detected" : "its image was not processed";
+  const never = tile.detected ? `not within rank ${section.rank}` : unfound;
   const who = section.kind === "detection" ? `${Math.round(tile.box[2])} × ${Math.round(tile.box[3])} px` : tile.truth;
   const outcome = tile.score === null ? never : scoreText(tile.score);
   return [html("b", {}, tile.named ? `${who} → ${tile.named}` : who), html("span", { className: "outcome" }, outcome)];

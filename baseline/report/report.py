@@ -10,7 +10,8 @@ from baseline.core.errors import BaselineError, some
 from baseline.core.files import check_outputs
 from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.evaluate import labels_for, match
-from baseline.formats.protocol import Protocol
+from baseline.evaluation.mixups import check_boxes, check_subjects
+from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import ScoreFile, read_scores
 from baseline.report.page import Page
 from baseline.store.forgotten import Forgotten
@@ -30,6 +31,7 @@ def report(
     rank: int = 1,
     overlap: float = 0.5,
     only_present: bool = False,
+    as_whole: bool = False,
     resamples: int = RESAMPLES,
     seed: int = 0,
     with_images: bool = True,
@@ -50,14 +52,12 @@ def report(
     page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images, forgotten)
     for path, label in zip(paths, labels_for(paths, labels), strict=True):
         scores = forgotten.without_rows(read_scores(path, images.edition, rank + 1), listed)
-        detection = match("detection", images, scores, rank, overlap, only_present)
-        page.add(detection, label, resamples, seed)
-        if np.isfinite(detection.rows.similarities).any():
-            kept = ScoreFile(path, detection.images.files, detection.rows)  # so that strays are reported once
-            try:
-                page.add(match("recognition", detection.images, kept, rank, overlap), label, resamples, seed)
-            except BaselineError as error:
-                log.warning("%s has no recognition curve: %s", path, error)
+        check_boxes(scores, images)
+        for kind in _kinds(scores, images):
+            matched = match(kind, images, scores, rank, overlap, only_present, as_whole)
+            if kind == "recognition":
+                check_subjects(scores, images, forgotten)
+            page.add(matched, label, resamples, seed)
     if with_images and not page.pictures:
         log.info("The images are not in %s, so the page has no galleries and no rates by blur", images.directory)
     note_output(Path(work), output, "report", data=str(protocol.directory.resolve()), set=images.name)
@@ -65,3 +65,16 @@ def report(
         causes = some((f"{path} ({cause})" for path, cause in sorted(failures.items())), 3)
         raise BaselineError(f"{output} was written without the pictures of these unreadable images: {causes}")
     return output
+
+
+def _kinds(scores: ScoreFile, images: ImageSet) -> list[str]:
+    if images.main_faces_only:
+        return ["recognition"]
+    if not np.isfinite(scores.rows.similarities).any():
+        if scores.unread:
+            log.warning("%s has no recognition curve: its columns %s name no subject", scores.path, some(scores.unread))
+        return ["detection"]
+    if not (images.labelled().subjects >= 0).any():
+        log.warning("%s has no recognition curve: the %s set has no known face to find", scores.path, images.name)
+        return ["detection"]
+    return ["detection", "recognition"]

@@ -25,7 +25,7 @@ class View:
         self._thresholds = np.array([np.inf, *curve.thresholds[self._places], -np.inf])
         self._faces, self._scores = matched.images.labelled()[matched.events.counted], face_scores(matched)
         errors = {"false": false_events(matched), "missed": missed(matched)}
-        self._confused = None
+        self._confused, self._names = None, matched.images.names
         if matched.kind == "recognition":
             errors["confused"] = wrong = confusions(matched)
             self._confused = {
@@ -85,7 +85,11 @@ class View:
 
     def _most_frequent(self, mistakes: Mistakes, subjects: np.ndarray) -> list[dict[str, Any]]:
         keys, counts = np.unique(subjects, axis=0, return_counts=True)
+        names = {subject: self._names.get(subject, str(subject)) for subject in np.unique(keys).tolist()}
         return [
-            {"subjects": list(map(str, key)), "count": self._accepted(mistakes.scores[(subjects == key).all(1)])}
+            {
+                "subjects": [names[one] for one in key],
+                "count": self._accepted(mistakes.scores[(subjects == key).all(1)]),
+            }
             for key in keys[np.argsort(-counts, kind="stable")[:MOST_CONFUSED]]
         ]

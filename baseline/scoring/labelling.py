@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from baseline.core.boxes import lenient_overlap
-from baseline.core.faces import BACKGROUND, Faces, Labels
+from baseline.core.faces import BACKGROUND, Faces, Labels, Regions
 from baseline.scoring.scorer import LabelledFaces
 
 LEAST_OVERLAP = 0.5
@@ -21,11 +21,14 @@ def subjects_of(faces: Faces, labels: Labels) -> np.ndarray:
     return np.where(overlap.max(1) >= LEAST_OVERLAP, labels.subjects[overlap.argmax(1)], BACKGROUND)
 
 
-def gallery_faces(found: Iterable[Faces], labels: Iterable[Labels]) -> Iterator[LabelledFaces]:
-    """A known subject gives its best detection in each image. Unknown and background give all."""
-    for faces, labelled in zip(found, labels, strict=True):
+def gallery_faces(
+    found: Iterable[Faces], labels: Iterable[Labels], ignored: Iterable[Regions]
+) -> Iterator[LabelledFaces]:
+    """A known subject gives its best detection in each image. Unknown and background give all, unless ignored."""
+    for faces, labelled, regions in zip(found, labels, ignored, strict=True):
         if len(faces):
             subjects = subjects_of(faces, labelled)
             keep = subjects < 0
             keep[np.unique(subjects, return_index=True)[1]] = True
+            keep[(subjects == BACKGROUND) & regions.cover(faces.boxes)] = False
             yield LabelledFaces(**vars(faces), subjects=subjects)[keep]

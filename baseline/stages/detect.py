@@ -20,8 +20,9 @@ def detect(images: ImageSet, experiment: Experiment, work: Work, executor: Execu
 
 def write_detections(images: ImageSet, found: Processed, experiment: Experiment, results: Results) -> None:
     blocks = ((names, Scores.of(faces)) for names, faces in in_blocks(images.files, found.faces()))
-    with results.output("detections", images) as path:
-        write_scores(path, blocks, images.edition, decimals=(experiment.config.scoring.detection_decimals, None))
+    coverage, decimals = results.coverage(images), (experiment.config.scoring.detection_decimals, None)
+    with results.output("detections", images, coverage) as path:
+        write_scores(path, blocks, images.edition, None, decimals, coverage)
 
 
 def draw_detections(images: ImageSet, found: Processed, results: Results) -> None:

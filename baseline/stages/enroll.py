@@ -8,7 +8,7 @@ import numpy as np
 
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment, is_identified
-from baseline.core.faces import BACKGROUND, UNKNOWN, Labels
+from baseline.core.faces import BACKGROUND, UNKNOWN
 from baseline.core.files import digest
 from baseline.execution.executor import Executor
 from baseline.formats.protocol import ImageSet
@@ -31,11 +31,11 @@ def enroll(images: ImageSet, experiment: Experiment, work: Work, executor: Execu
         raise BaselineError(f"the {images.name} set has no known subject to enrol; `baseline detect` needs none")
     experiment = identified(experiment, executor)
     found = extract(images, experiment, work, executor, results, "exported training features")
-    key, templates = _key(experiment, engine, found, labels), None
+    key, templates = _key(experiment, engine, found, images), None
     if key and not work.force:
         with suppress(BaselineError):
             templates = load_templates(work.folder / "templates" / f"{key}.h5")
-    is_new, templates = templates is None, templates or _fit(engine, found, labels)
+    is_new, templates = templates is None, templates or _fit(engine, found, images)
     path = results.outcome.files["templates"] = work.folder / "templates" / f"{key or templates.digest()}.h5"
     work.note(experiment, "templates", images, path)
     if is_new:
@@ -44,25 +44,27 @@ def enroll(images: ImageSet, experiment: Experiment, work: Work, executor: Execu
         with results.output("exported templates", images) as exported:
             templates.save(exported)
     results.outcome.missing_subjects = templates.missing.tolist()
-    _remark(templates, experiment.config.scoring.unknown_templates and not images.rules.has_gallery)
+    _remark(templates, images, experiment.config.scoring.unknown_templates and not images.rules.has_gallery)
     return replace(templates, images=images)
 
 
-def _key(experiment: Experiment, engine: Engine, found: Processed, labels: Labels) -> str | None:
+def _key(experiment: Experiment, engine: Engine, found: Processed, images: ImageSet) -> str | None:
     """The name of the templates, or None if the user's code has a part in them that declares no version."""
     extractor, models = engine.extractor.declared, [found.store.settings, experiment.scorer]
     if not engine.scorer.version or (extractor.fit and not extractor.version) or not is_identified(models):
         return None
     faces = [entry and (entry.content, entry.geometry) for entry in found.entries]
     hidden = [cover.boxes for cover in found.covers if cover]
+    labels, ignored = images.labelled(), images.ignored.columns().values() if len(images.ignored) else ()
     settings = [bool(extractor.fit), experiment.config.scoring.unknown_templates]
-    return digest(models, settings, faces, labels.image, labels.boxes, labels.subjects, *hidden)
+    return digest(models, settings, faces, labels.image, labels.boxes, labels.subjects, *hidden, *ignored)
 
 
-def _fit(engine: Engine, found: Processed, labels: Labels) -> Templates:
-    extractor, per_image = engine.extractor, labels.per_image(len(found.entries))
+def _fit(engine: Engine, found: Processed, images: ImageSet) -> Templates:
+    extractor, labels = engine.extractor, images.labelled()
+    per_image = labels.per_image(len(images)), images.ignored.per_image(len(images))
     gallery = Gallery(
-        lambda: gallery_faces(found.faces(), per_image), extractor.fit if extractor.declared.fit else None
+        lambda: gallery_faces(found.faces(), *per_image), extractor.fit if extractor.declared.fit else None
     )
     if not any((faces.subjects >= 0).any() for faces in gallery.per_image()):
         raise BaselineError("no face of any known subject was detected in the training set, so nobody can be enrolled")
@@ -73,9 +75,10 @@ def _fit(engine: Engine, found: Processed, labels: Labels) -> Templates:
     return Templates(fitted, missing, found.store.settings | {"scorer": engine.scorer.name}, extractor.sample_features)
 
 
-def _remark(templates: Templates, expects_unknown: bool) -> None:
+def _remark(templates: Templates, images: ImageSet, expects_unknown: bool) -> None:
     if len(templates.missing):
-        log.warning("No training face was detected for subjects %s", ", ".join(map(str, templates.missing)))
+        names = (images.names.get(subject, str(subject)) for subject in templates.missing.tolist())
+        log.warning("No training face was detected for subjects %s", ", ".join(names))
     for subject, meaning in ((UNKNOWN, "unknown"), (BACKGROUND, "background")):
         if expects_unknown and subject not in templates.subjects:
             log.info("There is no %d template, for %s faces", subject, meaning)

@@ -1,22 +1,28 @@
 """Where the outputs of one call go, and what the call reports."""
 
+import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
 from baseline.core.files import check_outputs, checksum, write_json
 from baseline.evaluation.curves import Curve
 from baseline.execution.executor import Executor
+from baseline.formats.coverage import Coverage
+from baseline.formats.folders import RECORD
 from baseline.formats.protocol import ImageSet, Protocol
+from baseline.formats.scores import read_scores
 from baseline.models.plugins import name_of
 from baseline.stages.engine import identified
-from baseline.store.folders import RECORD, experiment_folder, provenance
+from baseline.store.folders import experiment_folder, provenance
 from baseline.store.ledger import save_note
 from baseline.store.work import Work
 
+log = logging.getLogger(__name__)
 ENDINGS = {
     "detections": "detections.txt",
     "scores": "scores.txt",
@@ -49,25 +55,49 @@ class Results:
         named: Mapping[str, str | Path | None],
     ) -> None:
         self.work, self.root, self.outcome = work, Path(root), Outcome()
+        self._experiment, self._aside = experiment, False
         self._identified = cache(partial(identified, experiment, executor))  # later, since it loads the models
         self.named = {kind: Path(path) for kind, path in named.items() if path}
         # Now, so that a bad name costs no time.
         unnamed = [self.root / RECORD] if (named.keys() - self.named.keys()) & ENDINGS.keys() else []
         check_outputs([*self.named.values(), *unnamed], _inputs(experiment))
 
+    def coverage(self, probes: ImageSet, gallery: ImageSet | None = None) -> Coverage:
+        """What a score file of these probes lacks, after the limits and the failures so far."""
+        experiment = self._experiment
+        if experiment.limit or experiment.subjects:
+            protocol = Protocol(experiment.data)
+            probes, gallery = protocol.images(probes.name), gallery and protocol.training
+        return Coverage.of(probes, experiment.limit, experiment.subjects, self.outcome.failures, gallery)
+
     @contextmanager
-    def output(self, kind: str, images: ImageSet) -> Iterator[Path]:
+    def output(self, kind: str, images: ImageSet, coverage: Coverage | None = None) -> Iterator[Path]:
         """The path to write to. `forget` learns of it first, and gets its checksum afterwards."""
         path = self.named.get(kind) or self._folder / f"{images.name}-{ENDINGS[kind]}"
-        if kind not in self.named and not path.is_dir():
+        if self.outcome.failures and path.is_file() and self._holds_more(kind, path, images, coverage):
+            self._aside, kept, path = True, path, path.with_stem(f"{path.stem}-partial")
+            log.warning("%s stays as it is, since this run could not read every image; see %s", kept, path)
+        if path != self.named.get(kind) and not path.is_dir():
             check_outputs([path], self.named.values())
         note = self.work.note(self._identified(), kind, images, path)
         yield path
         self.outcome.files[kind] = path
         if path.is_file():
-            save_note(self.work.folder, note | {"checksum": checksum(path)})
+            written = {"checksum": checksum(path)}
+            save_note(self.work.folder, note | written)
             if kind in self.named and kind in ENDINGS and not path.is_symlink():  # it lies far from the folder's record
-                write_json(path.with_name(f"{path.name}.{RECORD}"), self._record, indent=2)
+                write_json(
+                    path.with_name(f"{path.name}.{RECORD}"), self._record | written | {"set": images.name}, indent=2
+                )
+
+    def _holds_more(self, kind: str, path: Path, images: ImageSet, coverage: Coverage | None) -> bool:
+        """Whether an earlier output may be of more images. Plots and reports go where their score files go."""
+        if coverage is None:
+            return self._aside or kind not in ENDINGS
+        with suppress(BaselineError):
+            earlier = read_scores(path, images.edition, keep=1, allow_repeats=True)
+            return len(earlier.rows) > 0 and earlier.coverage.exceeds(coverage)
+        return False
 
     @cached_property
     def _folder(self) -> Path:

@@ -41,9 +41,9 @@ def run(
 
 def _evaluate(page: Page, probes: ImageSet, experiment: Experiment, results: Results) -> None:
     """From the files as written, so that the numbers are those that `baseline evaluate` gives."""
-    for kind, file, plot, part in CURVES:
+    for kind, file, plot, part in CURVES[1:] if probes.main_faces_only else CURVES:
         try:
-            matched = match(kind, probes, read_scores(results.outcome.files[file], probes.edition))
+            matched = match(kind, probes, read_scores(results.outcome.files[file], probes.edition), as_whole=True)
         except BaselineError as error:
             log.warning("There is no %s curve: %s", kind, error)
             continue

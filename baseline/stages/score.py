@@ -41,11 +41,12 @@ def score(
             pairs = shortlist(subjects, similarities, scoring.max_scores)
         return Scores(faces.image, faces.boxes, faces.scores, *pairs)
 
+    coverage = results.coverage(probes, None if isinstance(gallery, Templates) else gallery)
     with (
-        results.output("scores", probes) as path,
+        results.output("scores", probes, coverage) as path,
         progress(f"{probes.name} scores", len(probes), iterable=found.faces(), delay=2) as faces,
     ):
         blocks = ((names, rows(block)) for names, block in in_blocks(probes.files, faces))
         decimals = scoring.detection_decimals, scoring.recognition_decimals
-        write_scores(path, blocks, probes.edition, known.tolist(), decimals)
+        write_scores(path, blocks, probes.edition, known.tolist(), decimals, coverage)
     return found

@@ -16,8 +16,8 @@ from baseline import __version__
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import PARTS, Experiment, is_identified
 from baseline.core.files import digest, write_json, writing
+from baseline.formats.folders import RECORD
 
-RECORD = "provenance.json"
 LIBRARIES = ("torch", "facenet-pytorch", "numpy", "simplejpeg", "pillow", "scikit-learn", "h5py")
 FOUND_BY_LOADING = ("decoder", *PARTS)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from baseline.core.errors import ImageError
-from baseline.core.faces import Faces, Labels
+from baseline.core.faces import Faces, Labels, Regions
 from baseline.core.files import digest
 from baseline.core.progress import progress
 from baseline.formats.protocol import ImageSet
@@ -30,6 +30,7 @@ class Cache:
         self.failures: dict[str, str] = {}
         self.content = ""  # a digest of all that was taken
         self._labels = images.labelled().per_image(len(images))
+        self._ignored = images.ignored.per_image(len(images))
         self._places: dict[int, tuple[int, int, int]] = {}  # offset, height, width
 
     def fill(self, numbers: Sequence[int], most_pixels: int, name: str) -> list[int]:
@@ -65,6 +66,10 @@ class Cache:
         """In pixels of the reduced frames, with `image` numbering `numbers`."""
         return Labels.join([self._labels[number] for number in numbers])
 
+    def ignored(self, numbers: Sequence[int]) -> Regions:
+        """Likewise the regions that are no background."""
+        return Regions.join([self._ignored[number] for number in numbers])
+
     def groups(self, numbers: Iterable[int], pixels: int) -> Iterator[list[int]]:
         """Consecutive images that together just reach `pixels`."""
         group: list[int] = []
@@ -90,4 +95,5 @@ class Cache:
     def _reduced(self, number: int) -> np.ndarray:
         pixels, factor = self.reduce(decode_rgbx(read_bytes(self.images.directory / self.images.files[number])))
         self._labels[number] = replace(self._labels[number], boxes=self._labels[number].boxes / factor)
+        self._ignored[number] = replace(self._ignored[number], boxes=self._ignored[number].boxes / factor)
         return np.ascontiguousarray(pixels)

@@ -31,7 +31,7 @@ class DetectorTrainer(Trainer):
 
     def __init__(self, job: Job, reduce: Reduction) -> None:
         images = job.images
-        if images.labelled().landmarks is not None or len(images) < LEAST_IMAGES:
+        if images.fully_labelled().landmarks is not None or len(images) < LEAST_IMAGES:
             raise BaselineError(f"fine-tuning a detector needs at least {LEAST_IMAGES} images with labelled boxes")
         self.job, self.rounds, self.steps = job, job.rounds or self.rounds, job.steps or self.steps
         self.cache = cache = Cache(images, reduce, job.device, job.scratch)
@@ -40,15 +40,18 @@ class DetectorTrainer(Trainer):
         self.training = cache.fill(training, self.rounds * ROUND_PIXELS, "training")
         if not self.training or not self.held_out:
             raise BaselineError(f"too few images in {images.directory} can be read")
-        content = digest(cache.content, cache.labels([*self.held_out, *self.training]).boxes)
+        if not len(cache.labels(self.training)) or not len(cache.labels(self.held_out)):
+            raise BaselineError(f"too few images of the {images.name} set have a labelled face")
+        numbers = [*self.held_out, *self.training]
+        content = digest(cache.content, cache.labels(numbers).boxes, cache.ignored(numbers).boxes)
         self.material = Material(content, "images", len(self.training), len(self.held_out), cache.failures)
         self.groups = self._groups()
 
     def curve(self, detector: Callable[[Frames], Faces]) -> Curve:
         """The FROC on the held-out images."""
         faces = Faces.join(self.cache.detect(detector, self.held_out)).best(self.job.config.detector.max_faces)
-        edition = self.job.images.edition
-        events = detection_events(self.cache.labels(self.held_out), Scores.of(faces), edition)
+        edition, ignored = self.job.images.edition, self.cache.ignored(self.held_out)
+        events = detection_events(self.cache.labels(self.held_out), ignored, Scores.of(faces), edition)
         counts = count_events(events.scores, events.correct)
         return Curve("", "detection", edition, len(self.held_out), len(events.counted), *counts)
 

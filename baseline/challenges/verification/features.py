@@ -9,7 +9,7 @@ import numpy as np
 from baseline.challenges.verification.lists import Listed
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
-from baseline.core.faces import Faces
+from baseline.core.faces import Faces, main_face
 from baseline.core.vectors import Projection, unit_length
 from baseline.execution.executor import Executor
 from baseline.stages.engine import engine_of
@@ -61,12 +61,6 @@ class Features:
                 self.failures |= done.failures
                 for path, faces in zip(paths, done.faces(), strict=True):
                     if faces.features is not None and len(faces):
-                        self.vectors[path] = faces.features[main_face(faces)].copy()
+                        self.vectors[path] = faces.features[main_face(faces, nearly=NEARLY)].copy()
         if not any(path in self.vectors for path in listed.images):
             raise BaselineError(f"no face was found in any image of {listed.sigset.path}")
-
-
-def main_face(faces: Faces) -> int:
-    """The largest of the most confident faces, since a bystander or a poster can score as high as the subject."""
-    best = faces.scores.max()
-    return int(np.argmax(faces.boxes[:, 2:].prod(1) * (faces.scores >= best - NEARLY * abs(best))))

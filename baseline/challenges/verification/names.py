@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 
 from baseline.core.errors import BaselineError
-from baseline.formats.protocol import IMAGE_SUFFIXES
+from baseline.formats.folders import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 DEEPEST = 6  # folders that are compared

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from baseline.core.boxes import iou
-from baseline.core.faces import Faces
+from baseline.core.faces import Faces, Regions
 from baseline.detection.mtcnn import Boxes, Mtcnn, square
 from baseline.detection.pyramid import smallest_face
 from baseline.training.cache import Cache
@@ -15,6 +15,7 @@ from baseline.training.framing import framed
 
 FACE, PART, NO_FACE = 1, -1, 0  # a part of a face teaches the box, but not the class
 SURE = 0.9  # a detection with this score may be a face that has no label, so it is never background
+NOWHERE = (-1e4, -1e4, 1, 1)  # the nearest face in an image that has none
 PROPOSALS, REFINED = 1000, 120  # per image: about what the stock cascade hands on in a busy scene
 
 
@@ -53,6 +54,7 @@ def mine(
         ):
             faces = framed(cache.labels([numbers[image]]).boxes, framing)
             maybe = np.vstack([one.boxes[one.scores >= SURE] for one in (last, stock[image])])
+            ignored = cache.ignored([numbers[image]])
             smallest = smallest_face(cascade.config.min_face, min(size))
             near, anywhere = _around(faces, rng), _anywhere(size, smallest, rng)
             final = np.column_stack([_squared(last.boxes), last.scores])
@@ -63,7 +65,7 @@ def mine(
             }
             for name, chosen in sources.items():
                 rows = np.vstack([rows * [1, 1, 1, 1, share] for rows, share in chosen])
-                parts[name].append(_sort(image, rows[:, :4], rows[:, 4], faces, maybe, smallest))
+                parts[name].append(_sort(image, rows[:, :4], rows[:, 4], faces, maybe, ignored, smallest))
             image += 1
     return {name: Windows(*map(np.concatenate, zip(*windows, strict=True))) for name, windows in parts.items()}
 
@@ -74,13 +76,15 @@ def _sort(
     weight: np.ndarray,
     faces: np.ndarray,
     maybe: np.ndarray,
+    ignored: Regions,
     smallest: float,
 ) -> Windows:
     """Sorts one image's windows into the three kinds, and drops the doubtful."""
+    faces = faces if len(faces) else np.array([NOWHERE])
     overlap = iou(boxes[:, None], faces)
     best, targets = overlap.max(1), faces[overlap.argmax(1)]
     unlabelled = maybe[iou(maybe[:, None], faces).max(1) < 0.3]
-    doubtful = iou(boxes[:, None], unlabelled).max(1, initial=0) >= 0.25
+    doubtful = (iou(boxes[:, None], unlabelled).max(1, initial=0) >= 0.25) | ignored.cover(boxes, 0.25)
     kind = np.select([best >= 0.55, best >= 0.3], [FACE, PART], NO_FACE)
     findable = targets[:, 2:].max(1) >= 0.6 * smallest
     keep = np.where(kind == NO_FACE, ~doubtful, findable)
