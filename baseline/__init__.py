@@ -24,6 +24,8 @@ _PUBLIC = {
     "run": "api.stages",
     "finetune": "api.finetuning",
     "check": "datasets.check",
+    "import_boxes": "datasets.importing",
+    "import_people": "api.importing",
     "compare": "api.compare",
     "evaluate": "evaluation.evaluate",
     "Extractor": "extraction.extractor",

@@ -1,0 +1,1 @@
+"""One module per label format. Each has a function `read`, from a `Source` to its pictures."""
