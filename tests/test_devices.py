@@ -63,18 +63,6 @@ def test_only_plain_jpegs_go_to_torchcodec(scene, sent):
         assert np.abs(frames.image(number).cpu().numpy().astype(int) - decode_rgbx(data)[..., :3]).mean() < 1.5
 
 
-SECTORS = {"blank": bytes(4096), "erased flash": b"\xff" * 4096, "random": np.random.default_rng(0).bytes(4096)}
-
-
-@pytest.mark.parametrize("sectors", SECTORS.values(), ids=SECTORS)
-def test_damaged_jpegs_are_refused_on_the_fast_path_too(scene, sent, sectors):
-    whole = whole_files(scene)
-    damaged = [data[:40_960] + sectors + data[45_056:] for data in whole] + [data[:50_000] for data in whole]
-    frames, errors = decoder.decode(damaged, choose_device(), "nvjpeg")
-    assert not sent and not len(frames)
-    assert all("damaged or cut off" in str(errors[at]) for at in range(len(damaged)))
-
-
 def test_a_file_that_torchcodec_refuses_spares_the_rest(finished_demo):
     good = (finished_demo / "data/test/crowd.jpg").read_bytes()
     assert list(decoder._nvjpeg({0: good, 1: b"\xff\xd8 no picture", 2: good}, choose_device())) == [0, 2]

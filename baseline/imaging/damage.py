@@ -1,11 +1,31 @@
-"""The damage in a JPEG that shows without decoding it."""
+"""Seeing the damage in a JPEG, which has no checksum."""
 
 import io
+import re
 
 import numpy as np
+import simplejpeg
 from PIL.JpegImagePlugin import JpegImageFile
 
 SECTOR = 512
+DAMAGE = re.compile(
+    # Some cameras pad the data with a few bytes; many left over mean that decoding went astray.
+    r"premature end|bad huffman|bad arithmetic|instead of RST|\d{3,} extraneous bytes before marker 0xd[0-79]",
+    re.IGNORECASE,
+)
+MARKER = re.compile(rb"\xff[^\x00\xff]")
+START_OF_SCAN, SEQUENTIAL_FRAMES, FIRST_METADATA = 0xDA, (0xC0, 0xC1), 0xE0
+
+
+def is_flawless(data: bytes) -> bool:
+    """Whether the file has no hole, and libjpeg reads all of it without a complaint."""
+    return not has_hole(data) and _complaint(data) is None
+
+
+def hidden_damage(data: bytes) -> str | None:
+    """libjpeg stops at its first complaint, so a harmless one about the header hides any about the picture."""
+    complaint = _complaint(_with_plain_header(data))
+    return complaint if complaint and DAMAGE.search(complaint) else None
 
 
 def has_hole(data: bytes) -> bool:
@@ -24,21 +44,28 @@ def has_hole(data: bytes) -> bool:
     return bool(holes) and data.find(b"\xff\xd9", scan, holes[0]) < 0
 
 
-def unbroken_end(data: bytes) -> int | None:
-    """Where a JPEG ends, if its data is one scan that runs to the end marker with only restart markers, in turn.
+def _complaint(data: bytes) -> str | None:
+    """At an eighth of the size and in grey, libjpeg still reads every code, but hardly computes a pixel."""
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as error:
+        return str(error)
+    return None
 
-    Erased flash and random bytes break that; text and another JPEG's data do not.
-    Only zeros or a second picture may follow.
-    """
-    start = _scan_start(data)
-    scan = np.frombuffer(data, np.uint8, offset=start)
-    places = np.flatnonzero(scan[:-1] == 0xFF)
-    places = places[scan[places + 1] != 0]  # FF 00 stands for the value FF
-    others = places[scan[places + 1] != 0xD0 + np.arange(len(places)) % 8]
-    if not len(others):
-        return None
-    end = start + int(others[0]) + 2
-    return end if data[end - 1] == 0xD9 and data[end:].lstrip(b"\0")[:2] in (b"", b"\xff\xd8") else None
+
+def _with_plain_header(data: bytes) -> bytes:
+    """Without metadata and bytes between the segments, and with the scan parameters that some phones get wrong."""
+    parts, at, sequential = [data[:2]], 2, False
+    while marker := MARKER.search(data, at):
+        start, kind = marker.start(), marker[0][1]
+        at = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        sequential |= kind in SEQUENTIAL_FRAMES
+        if kind == START_OF_SCAN:
+            parameters = bytes([0, 63, 0]) if sequential else data[at - 3 : at]
+            return b"".join([*parts, data[start : at - 3], parameters, data[at:]])
+        if kind < FIRST_METADATA:
+            parts.append(data[start:at])
+    return data
 
 
 def _scan_start(data: bytes) -> int:

@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,13 +12,13 @@ import simplejpeg
 import torch
 from torch import Tensor
 
+from baseline.core.cuda import is_out_of_memory
 from baseline.core.errors import ImageError
-from baseline.imaging.damage import has_hole, unbroken_end
 from baseline.imaging.frames import Frames
-from baseline.imaging.reader import decode_rgbx, is_jpeg, open_header, orientation, reading_threads
+from baseline.imaging.reader import decode_rgbx, reading_threads
+from baseline.imaging.verdicts import suits_nvjpeg, verify
 
 log = logging.getLogger(__name__)
-NVJPEG_FROM = 2_000_000  # pixels; for smaller images the CPU is as fast, and exact
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -31,9 +31,9 @@ def choose_decoder(device: torch.device, exact: bool) -> str:
 
 def decode(files: Sequence[bytes], device: torch.device, decoder: str) -> tuple[Frames, dict[int, ImageError]]:
     """The readable files as frames, in their order, and the error of each other file by its position."""
-    ends = each_file(_end_for_nvjpeg, files, device) if decoder == "nvjpeg" else []
-    suited = {at: files[at][:end] for at, end in enumerate(ends) if isinstance(end, int)}
-    images: dict[int, Tensor | ImageError] = dict(_nvjpeg(suited, device))
+    routes = dict(enumerate(each_file(_goes_to_nvjpeg, files, device))) if decoder == "nvjpeg" else {}
+    images: dict[int, Tensor | ImageError] = {at: it for at, it in routes.items() if isinstance(it, ImageError)}
+    images.update(_nvjpeg({at: files[at] for at, route in routes.items() if route is True}, device))
     rest = [at for at in range(len(files)) if at not in images]
     images.update(zip(rest, each_file(lambda at: _libjpeg(files[at], device), rest, device), strict=True))
     frames = Frames([image for _, image in sorted(images.items()) if isinstance(image, Tensor)], device)
@@ -59,20 +59,23 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def _libjpeg(data: bytes, device: torch.device) -> Tensor:
-    def pinned(size: int) -> np.ndarray:
+    return torch.from_numpy(decode_rgbx(data, partial(_pinned, device) if device.type == "cuda" else None)).to(device)
+
+
+def _pinned(device: torch.device, size: int) -> np.ndarray:
+    """Pinned memory only speeds up the copy to the GPU, and the system may have none to spare."""
+    try:
         with torch.cuda.device(device):
             return torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy()
+    except RuntimeError:
+        return np.empty(size, np.uint8)
 
-    return torch.from_numpy(decode_rgbx(data, pinned if device.type == "cuda" else None)).to(device)
 
-
-def _end_for_nvjpeg(data: bytes) -> int | None:
-    """nvJPEG cannot be trusted to report damage, so it gets only plain, upright colour JPEGs that look whole."""
-    image = open_header(data)
-    if not is_jpeg(image) or image.width * image.height < NVJPEG_FROM or has_hole(data):
-        return None
-    plain = image.mode == "RGB" and "progressive" not in image.info and orientation(image) == 1
-    return unbroken_end(data) if plain else None
+def _goes_to_nvjpeg(data: bytes) -> bool:
+    """A new file is verified first, while the GPU works on the batches of the other lanes."""
+    if suits := suits_nvjpeg(data):
+        verify(data)
+    return suits
 
 
 @cache
@@ -94,11 +97,10 @@ def _nvjpeg(files: dict[int, bytes], device: torch.device) -> dict[int, Tensor]:
         return {}
     from torchcodec.decoders import decode_jpeg
 
-    _wait(device)  # it writes on a stream of its own, into memory that ours may still be using
     try:
         images = decode_jpeg([torch.frombuffer(data, dtype=torch.uint8) for data in files.values()], device=device)
     except RuntimeError as error:
-        if "out of memory" in str(error):
+        if is_out_of_memory(error):
             raise torch.OutOfMemoryError(str(error)) from None
         if len(files) == 1:
             log.warning("nvJPEG refused a file, which the CPU decodes instead: %s", error)

@@ -1,7 +1,6 @@
 """The one reader of images: any supported file to upright 8-bit RGB, or an ImageError."""
 
 import io
-import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -11,16 +10,13 @@ import simplejpeg
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from baseline.core.errors import ImageError
-from baseline.imaging.damage import has_hole
+from baseline.imaging.damage import DAMAGE, has_hole, hidden_damage
+from baseline.imaging.depth import to_bytes, with_low_bits
 
 MAX_PIXELS = 160_000_000  # nine UCCS frames
 MAX_BYTES = 1 << 30
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
-DAMAGE = re.compile(
-    # Some cameras pad the data with a few bytes; many left over mean that decoding went astray.
-    r"premature end|bad huffman|bad arithmetic|instead of RST|\d{3,} extraneous bytes before marker 0xd[0-79]",
-    re.IGNORECASE,
-)
+DEEP_FORMATS = ("PNG", "TIFF", "PPM", "JPEG2000")  # those with 16-bit colour
 # For each EXIF orientation: whether to mirror, then how many quarter turns to the left.
 TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3), 7: (True, 3), 8: (False, 1)}
 
@@ -82,39 +78,39 @@ def orientation(image: Image.Image) -> int:
 def decode_rgbx(data: bytes, allocate: Callable[[int], np.ndarray] | None = None) -> np.ndarray:
     """Height x width x 4: RGB and a spare byte, so that one pixel is one word. `allocate` supplies the memory."""
     image = open_header(data)
+    buffer = allocate(image.width * image.height * 4) if allocate and is_jpeg(image) else None
     try:
-        pixels = _decode_jpeg(data, image, allocate) if is_jpeg(image) else None
-        return _decode_other(image) if pixels is None else pixels
+        pixels = _decode_jpeg(data, image, buffer) if is_jpeg(image) else None
+        return _decode_other(data, image) if pixels is None else pixels
     except (ImageError, MemoryError):
         raise
     except Exception as error:
         raise ImageError(f"damaged or cut off ({error})") from None
 
 
-def _decode_jpeg(
-    data: bytes, image: ImageFile.ImageFile, allocate: Callable[[int], np.ndarray] | None
-) -> np.ndarray | None:
+def _decode_jpeg(data: bytes, image: ImageFile.ImageFile, buffer: np.ndarray | None) -> np.ndarray | None:
     """libjpeg-turbo, which here reports the damage that other front ends paint grey. None leaves it to Pillow."""
     if has_hole(data):
         raise ValueError("a part of the file is blank")
     try:
-        buffer = allocate(image.width * image.height * 4) if allocate else None
         pixels = simplejpeg.decode_jpeg(data, "RGBX", buffer=buffer, strict=True)
     except ValueError as error:
         if DAMAGE.search(str(error)):
             raise
+        if damage := hidden_damage(data):
+            raise ValueError(damage) from None
         return None
     mirror, turns = TURNS.get(orientation(image), (False, 0))
     return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, turns))
 
 
-def _decode_other(image: Image.Image) -> np.ndarray:
-    image = ImageOps.exif_transpose(image)
+def _decode_other(data: bytes, stored: Image.Image) -> np.ndarray:
+    image = ImageOps.exif_transpose(stored)
     if image.mode.startswith("I;16") or image.mode == "I":
-        values = np.asarray(image)
-        if values.min() < 0 or values.max() > 65535:
-            raise ImageError("has more than 16 bits per value; save it with 8 or 16")
-        image = Image.fromarray((values >> 8).astype(np.uint8))
+        image = Image.fromarray(to_bytes(np.asarray(image)))
     elif image.mode == "F":
         raise ImageError("has floating-point pixels; save it with 8 or 16 bits")
-    return np.array(image.convert("RGBA" if image.mode in ("P", "RGBA") else "RGB").convert("RGBX"))
+    pixels = np.array(image.convert("RGBA" if image.mode in ("P", "RGBA") else "RGB").convert("RGBX"))
+    if stored.format in DEEP_FORMATS and image.mode in ("RGB", "RGBA"):
+        pixels[..., :3] = with_low_bits(data, pixels[..., :3])
+    return pixels
