@@ -254,7 +254,7 @@ def test_people_keep_their_id_for_ten_seconds(cli):
     assert zipfile.ZipFile("s.zip").read("v.csv") == Path("v.csv").read_bytes()
     assert {str(path) for path in Path().rglob("*.*")} == {"v.mp4", "v.csv", "s.zip", "drawn/v-tracks.mp4"}
     with open_video(Path("drawn/v-tracks.mp4")) as video:
-        drawn = list(video.frames())
+        drawn = [pixels for _, pixels in video.frames()]
     changed = [np.abs(drawn[n][..., :3] - pictures[n].astype(int)).max() > 80 for n in (4, 10)]
     assert len(drawn) == len(pictures) and changed == [True, False]
 

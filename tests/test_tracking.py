@@ -143,18 +143,17 @@ def test_unreadable_frames_keep_their_places(cli, sea):
     assert "no frame of DJI_0057.MP4" in cli(*given, "--frames", ".", status=1).output
 
 
-def test_a_stopped_run_leaves_no_mixture_of_two(cli):
+def test_a_stopped_run_leaves_the_earlier_one_whole(cli):
     for name, side in (("a", 50), ("b", 60)):
         write(f"set/{name}/gt.txt", "1,1,0,0,9,9,1")
         Path(f"set/{name}/img1").mkdir()
         Image.new("RGB", (side, side)).save(f"set/{name}/img1/1.jpg")
     earlier = [write(name, "1,1,20,20,9,9,1") for name in ("out/a.txt", "out/b.txt", "out-run.json")]
     for side in (50, 60):
-        assert all(path.read_text() == "1,1,20,20,9,9,1" for path in earlier)
         write("stops.py", f"def find(rgb): return [[0, 0, 9, 9]], [1 / 0 if len(rgb) == {side} else 1]")
         assert "ZeroDivision" in cli("track", "-d", "set", "--detector", "stops.py:find", "-w", "out", status=1).output
-    assert "lacks b.txt" in cli("evaluate", "tracking", "--truth", "set", "-r", "out", status=1).output
-    assert not Path("out-run.json").exists()
+        assert all(path.read_text() == "1,1,20,20,9,9,1" for path in earlier)
+    assert sorted(Path("out").iterdir()) == earlier[:2]
 
 
 def test_an_edited_detector_keeps_the_earlier_tracks(cli):

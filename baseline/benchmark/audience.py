@@ -79,8 +79,8 @@ def compare(video: Path) -> None:
         settings: dict[str, Any] = SETTINGS | {"device": "cpu"}
         audience = Audience(load_models(Pipeline(**settings), start_score=0.9), opened.rate)
         start = clocks()
-        for number, pixels in enumerate(opened.frames()):
-            audience(number, pixels)
+        for number, (now, pixels) in enumerate(opened.frames()):
+            audience(number, now, pixels)
             spent["ours"].append(clocks() - start)
             for name, peer in peers.items() if number % 10 == 0 else ():
                 picture, start = pixels[..., :3].copy(), clocks()

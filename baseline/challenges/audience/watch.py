@@ -26,6 +26,7 @@ from baseline.core.vectors import unit_length
 log = logging.getLogger(__name__)
 BORDER = 0.15  # of its size: a face nearer than this to the frame's edge may be cut by it
 LEAST_PERSON_SCORE = 0.5
+PAUSE = 2.0  # seconds without a frame
 
 
 @dataclass
@@ -49,12 +50,12 @@ def watch(path: Path, output: Path, models: Models, drawn: Path | None = None) -
             progress(path.name, video.length and -(-video.length // shrink), "frame") as bar,
         ):
             start = time.perf_counter()
-            for pixels in video.frames(shrink):
-                people = audience(summary.frames, pixels)
+            for now, pixels in video.frames(shrink):
+                people = audience(summary.frames, now, pixels)
                 seconds = time.perf_counter() - start
                 stream.write(format_row(round(seconds, 6), people))
                 if draw:
-                    draw(pixels, *_marks(people))
+                    draw(now, pixels, *_marks(people))
                 ids.update(people.ids.tolist())
                 summary = Summary(summary.frames + 1, summary.seconds + seconds, len(ids))
                 bar.update()
@@ -66,15 +67,18 @@ class Audience:
     """Calling it with each frame in turn gives the people who have an opportunity to see."""
 
     def __init__(self, models: Models, rate: Fraction) -> None:
-        self.models, self.rate = models, rate
+        self.models = models
+        self._pause = max(PAUSE, float(2 / rate))
+        self._last_shown = self._tracker_time = 0.0
         settings = TrackerSettings(motion="none", start_score=models.start_score, lost_seconds=LOST_AFTER)
         self.tracker, self.visitors = Tracker(settings, float(rate)), Visitors(models.same_person)
 
-    def __call__(self, number: int, pixels: np.ndarray) -> People:
+    def __call__(self, number: int, now: float, pixels: np.ndarray) -> People:
+        """`now` is when the frame is shown, in seconds."""
         models = self.models
         frames = on_device(pixels, models.faces.device)
         found = scored_boxes(models.faces, frames)
-        tracks = self.tracker(found.boxes, found.scores)
+        tracks = self.tracker(found.boxes, found.scores, seconds=self._advance(now)).ids
         faces = found[tracks > 0]
 
         def look(rows: list[int]) -> tuple[np.ndarray, np.ndarray | None]:
@@ -86,7 +90,7 @@ class Audience:
 
         corners, margin = to_corners(faces.boxes.astype(float)), BORDER * faces.boxes[:, 2:]
         whole = ((corners[:, :2] > margin) & (corners[:, 2:] + margin < pixels.shape[1::-1])).all(1)
-        present = self.visitors.update(float(number / self.rate), tracks[tracks > 0], faces.boxes, whole, look)
+        present = self.visitors.update(now, tracks[tracks > 0], faces.boxes, whole, look)
         rows = [row for row, visitor in enumerate(present) if not visitor.walks_away() and visitor.id is not None]
         bodies = np.full(corners.shape, float(NOT_PROVIDED))
         if models.persons and rows:
@@ -94,6 +98,12 @@ class Audience:
             bodies = bodies_of(faces.boxes, persons.boxes[persons.scores >= LEAST_PERSON_SCORE])
         fields = np.array([present[row].fields() for row in rows], int).reshape(-1, 3)
         return People(np.full(len(rows), number), bodies[rows].round(1), corners[rows].round(1), *fields.T)
+
+    def _advance(self, now: float) -> float:
+        """The tracker's time. A face in two frames in a row is not lost between them, unless the recording paused."""
+        gap, self._last_shown = now - self._last_shown, now
+        self._tracker_time += gap if gap > self._pause else min(gap, 0.9 * LOST_AFTER)
+        return self._tracker_time
 
 
 def bodies_of(faces: np.ndarray, persons: np.ndarray) -> np.ndarray:

@@ -46,3 +46,4 @@ class Clip:
     video_id: int | None = None
     detections: Path | None = None  # a MOTChallenge folder's own
     sources: tuple[Path, ...] = ()  # the files that describe it
+    skipped: Boxes | None = None  # MOTChallenge's labels that do not count, with their classes for ids

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from baseline.challenges.tracking.clips import Boxes, Clip
+from baseline.challenges.tracking.distractors import without_distractors
 from baseline.challenges.video.extra import library
 from baseline.core.boxes import iou
 from baseline.core.errors import BaselineError, some
@@ -30,6 +31,8 @@ def measure(clips: Sequence[Clip], tracks: Sequence[Boxes]) -> dict[str, Any]:
     results: dict[str, dict[str, Any]] = {}
     for clip, found in zip(clips, tracks, strict=True):
         assert clip.truth is not None
+        if clip.skipped:
+            found = without_distractors(clip.name, clip.truth, clip.skipped, found)
         data = _sequence(clip.name, clip.truth, found)
         results[clip.name] = {key: value for family in families for key, value in family.eval_sequence(data).items()}
     combined = {key: value for family in families for key, value in family.combine_sequences(results).items()}

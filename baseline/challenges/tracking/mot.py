@@ -22,7 +22,7 @@ Role = Literal["truth", "detections", "tracks"]
 def read_boxes(path: Path, role: Role, length: int | None = None, faults: list[str] | None = None) -> Boxes:
     """With `faults`, faulty rows are reported there and left out."""
     table = Table(path, COLUMNS, positional=True, faults=faults)
-    conf = table.names.index("CONF") if "CONF" in table.names else max(map(table.names.index, COLUMNS)) + 1
+    conf = _conf_column(table)
     parts, lines = [], []
     for block in table.blocks():
         numbers, boxes = block.numbers(*COLUMNS[:2], whole=True), block.numbers(*COLUMNS[2:])
@@ -49,6 +49,21 @@ def read_boxes(path: Path, role: Role, length: int | None = None, faults: list[s
     return found
 
 
+def read_skipped(path: Path) -> Boxes:
+    """The ground truth's rows with `conf` 0, where they end in a class and a visibility. The classes stand for ids."""
+    table = Table(path, COLUMNS, positional=True)
+    conf, parts = _conf_column(table), []
+    for block in table.blocks():
+        has_class = block.lengths == conf + 3  # in MOT15's ten columns, the one after `conf` is a coordinate
+        values = block.numbers("FRAME", conf + 1, *COLUMNS[2:], conf, wanted=has_class[:, None].repeat(7, 1))
+        parts.append(values[values[:, 6] == 0] - [1, 0, 0, 0, 0, 0, 0])
+    return Boxes.of(np.concatenate(parts))
+
+
+def _conf_column(table: Table) -> int:
+    return table.names.index("CONF") if "CONF" in table.names else max(map(table.names.index, COLUMNS)) + 1
+
+
 def format_frame(frame: int, tracks: Boxes) -> str:
     rows = zip(tracks.ids, tracks.boxes.tolist(), tracks.scores, strict=True)
     return "".join(
@@ -63,7 +78,7 @@ def read_sequences(path: Path) -> list[Clip]:
         folder = folder.parent if folder.name == "gt" else folder
         if path.name == "gt.txt":
             return [_sequence(folder, path)]
-        return [Clip(path.stem, None, read_boxes(path, "truth"), sources=(path,))]
+        return [Clip(path.stem, None, read_boxes(path, "truth"), sources=(path,), skipped=read_skipped(path))]
     folders = [path] if _is_sequence(path) else sorted(filter(_is_sequence, path.iterdir()))
     if not folders:
         raise BaselineError(f"{path} holds no MOTChallenge sequence: no img1, det/det.txt or gt/gt.txt")
@@ -112,7 +127,8 @@ def _sequence(folder: Path, truth: Path | None) -> Clip:
     boxes = read_boxes(truth, "truth", length) if truth else None
     sources = tuple(filter(None, (truth, info)))
     name = Path(os.path.abspath(folder)).name  # a link's own name, since those of its targets may repeat
-    return Clip(name, length, boxes, files, rate, detections=_part(folder, "det"), sources=sources)
+    skipped = read_skipped(truth) if truth else None
+    return Clip(name, length, boxes, files, rate, detections=_part(folder, "det"), sources=sources, skipped=skipped)
 
 
 def _numbered(folder: Path) -> dict[int, Path]:

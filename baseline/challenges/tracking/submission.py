@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,8 @@ def outputs_for(clips: Sequence[Clip], path: Path) -> list[Path]:
     return [path / f"{clip.name}.txt" for clip in clips]
 
 
-def write_submission(files: Sequence[Path], clips: Iterable[Iterable[Boxes]], declaration: Path) -> None:
-    """Writes each frame's tracks as they come. An earlier run's files stay until the first new one is whole."""
+def write_submission(files: Sequence[Path], clips: Iterable[Iterable[Boxes]]) -> None:
+    """Writes each frame's tracks as they come. An earlier run's files stay until all new ones are whole."""
     if is_json(files[0]):
         with writing(files[0]) as stream:
             for number, tracks in enumerate(tracks for clip in clips for tracks in clip):
@@ -55,12 +56,10 @@ def write_submission(files: Sequence[Path], clips: Iterable[Iterable[Boxes]], de
                 stream.write((",\n" if number else "[") + json.dumps([rows.tolist()], separators=(",", ":")))
             stream.write("]\n")
     else:
-        for file, clip in zip(files, clips, strict=True):
-            with writing(file) as stream:
+        with ExitStack() as unfinished:
+            for file, clip in zip(files, clips, strict=True):
+                stream = unfinished.enter_context(writing(file))
                 stream.writelines(mot.format_frame(frame, tracks) for frame, tracks in enumerate(clip))
-            if file == files[0]:  # a stopped run must not leave a mixture of two
-                for earlier in (*files[1:], declaration):
-                    earlier.unlink(missing_ok=True)
 
 
 def _read(clips: Sequence[Clip], path: Path, faults: list[str]) -> list[Boxes]:

@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import repeat
+from itertools import repeat, starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from baseline.challenges.tracking.submission import outputs_for, write_submissio
 from baseline.challenges.video.ahead import ahead
 from baseline.challenges.video.drawing import drawing, drawn_files
 from baseline.challenges.video.extra import library
-from baseline.challenges.video.tracker import Backdrop, Tracker, TrackerSettings
+from baseline.challenges.video.tracker import CONFIRMED_WITHIN, Assignment, Backdrop, Tracker, TrackerSettings
 from baseline.core.errors import BaselineError, ImageError
 from baseline.core.files import check_outputs, write_json
 from baseline.core.progress import progress
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 MOST_READERS = 6
 Detect = Callable[[int, np.ndarray | None], Boxes]  # from a frame's number and pixels
+Picture = tuple[np.ndarray | None, Backdrop | None]
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -74,7 +77,7 @@ def track(
 
     start = time.perf_counter()
     with progress("tracking", sum(lengths), "frame") as bar:
-        write_submission(files, map(followed, range(len(clips))), declaration)
+        write_submission(files, map(followed, range(len(clips))))
     seconds = time.perf_counter() - start
     outcome.declaration = declare(sum(lengths), seconds, settings, finder, sources) | {
         "includes_drawing": bool(videos),
@@ -94,10 +97,10 @@ def _follow(
     video: Path | None,
     failures: list[Path],
 ) -> Iterator[Boxes]:
-    """Each frame's tracks. An unreadable frame keeps its place."""
+    """Each frame's tracks, from a track's first box on. An unreadable frame keeps its place."""
     tracker, compensates = Tracker(settings, clip.rate), settings.motion != "none"
 
-    def read(file: Path | None) -> tuple[np.ndarray | None, Backdrop | None]:
+    def read(file: Path | None) -> Picture:
         try:
             pixels = decode_rgbx(read_bytes(file)) if file else None
         except ImageError as error:
@@ -106,18 +109,33 @@ def _follow(
             pixels = None
         return pixels, Backdrop.of(pixels) if compensates and pixels is not None else None
 
+    def assign(frame: int, picture: Picture) -> tuple[int, Boxes, Assignment, np.ndarray | None]:
+        pixels, backdrop = picture
+        found = detect(frame, pixels)
+        return frame, found, tracker(found.boxes, found.scores, backdrop), pixels if video else None
+
     reads = clip.files and (compensates or detects or video)
     with (
         closing(ahead(read, clip.files if reads else (), reading_threads(MOST_READERS))) as pictures,
         drawing(video, clip.rate) if video else nullcontext() as draw,
     ):
-        for frame, (pixels, backdrop) in enumerate(pictures if reads else repeat((None, None), length)):
-            found = detect(frame, pixels)
-            ids = tracker(found.boxes, found.scores, backdrop)
+        frames = enumerate(pictures if reads else repeat((None, None), length))
+        for frame, found, assignment, pixels in _held_back(starmap(assign, frames), CONFIRMED_WITHIN):
+            ids = assignment.in_hindsight()
             tracks = Boxes(found.image, found.boxes, ids, found.scores)[ids > 0]
             if draw and pixels is not None:
-                draw(pixels, tracks.boxes, tracks.ids, [str(number) for number in tracks.ids])
+                draw(frame / clip.rate, pixels, tracks.boxes, tracks.ids, [str(number) for number in tracks.ids])
             yield tracks
+
+
+def _held_back(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """Gives each item only once `count` more have been made, or there are no more."""
+    held: deque[Item] = deque()
+    for item in items:
+        held.append(item)
+        if len(held) > count:
+            yield held.popleft()
+    yield from held
 
 
 def _check_frames(clips: Sequence[Clip], needed: bool, motion: str) -> None:

@@ -14,7 +14,8 @@ from baseline.core.files import writing
 from baseline.core.opencv import cv2
 
 LONGEST_SIDE = 1920
-Draw = Callable[[np.ndarray, np.ndarray, np.ndarray, Sequence[str]], None]
+TICK = Fraction(1, 90_000)  # seconds
+Draw = Callable[[float, np.ndarray, np.ndarray, np.ndarray, Sequence[str]], None]
 
 
 def drawn_files(path: Path | None, names: Sequence[str]) -> list[Path | None]:
@@ -26,13 +27,14 @@ def drawn_files(path: Path | None, names: Sequence[str]) -> list[Path | None]:
 
 @contextmanager
 def drawing(path: Path, rate: float | Fraction) -> Iterator[Draw]:
-    """Gives a function that adds a frame from RGBX pixels, boxes, their ids and their captions."""
+    """Gives a function that adds a frame from its time in seconds, RGBX pixels, boxes, their ids and their captions."""
     av = library("av")
     with writing(path, "wb", private=True) as file, av.open(file, "w", "mp4") as container:
         stream = container.add_stream("h264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast"})
+        stream.codec_context.time_base = TICK
         sized = False
 
-        def draw(pixels: np.ndarray, boxes: np.ndarray, ids: np.ndarray, captions: Sequence[str]) -> None:
+        def draw(now: float, pixels: np.ndarray, boxes: np.ndarray, ids: np.ndarray, captions: Sequence[str]) -> None:
             nonlocal sized
             own = np.array(pixels.shape[1::-1])
             if not sized:  # H.264 needs even sides
@@ -43,7 +45,9 @@ def drawing(path: Path, rate: float | Fraction) -> Iterator[Draw]:
             size = stream.width, stream.height
             picture = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
             _mark(picture, to_corners(boxes) * np.tile(size / own, 2), ids, captions)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgba")))
+            frame = av.VideoFrame.from_ndarray(picture, "rgba")
+            frame.pts, frame.time_base = round(now / TICK), TICK
+            container.mux(stream.encode(frame))
 
         yield draw
         container.mux(stream.encode())
