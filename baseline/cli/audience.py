@@ -45,7 +45,8 @@ def audience(
     videos: tuple[Path, ...], output: Path | None, archive: Path | None, drawn: Path | None, results: Path, **given: Any
 ) -> None:
     """Count the people who could see a screen in video files, for the AVA benchmark."""
-    from baseline.challenges.audience.estimates import check_names, write_zip
+    from baseline.challenges.audience.estimates import read_estimates
+    from baseline.challenges.audience.submission import check_names, write_zip
     from baseline.challenges.video.drawing import drawn_files
     from baseline.challenges.video.reader import open_video
     from baseline.core.files import check_outputs, checksum, digest
@@ -76,7 +77,7 @@ def audience(
         if copy:
             click.echo(f"video: {copy}")
     if archive:
-        write_zip(archive, files, [video.stem for video in videos])
+        write_zip(archive, [read_estimates(file) for file in files], [video.stem for video in videos])
         click.echo(f"submission: {archive}")
 
 
@@ -101,28 +102,34 @@ def evaluate_audience(
     archive: Path | None,
     json_file: Path | None,
 ) -> None:
-    """Localisation, count, age, gender and time, per video."""
+    """Localisation, count, age, gender and time, per video.
+
+    The result files are CSV files, or folders or zip files of them.
+    """
     from baseline.challenges.audience.annotations import read_annotations, read_mask
-    from baseline.challenges.audience.estimates import check_names, read_estimates, write_zip
     from baseline.challenges.audience.measures import measure
     from baseline.challenges.audience.presenting import measures_table, plot_counts
+    from baseline.challenges.audience.submission import check_names, read_submission, write_zip
     from baseline.core.files import check_outputs, write_json
     from baseline.evaluation.evaluate import labels_for
     from baseline.evaluation.plots import check_plot_name
 
     videos: dict[Path, list[int]] = {}
-    for at, file in enumerate(files):
+    submitted = [one for source in files for one in read_submission(source, truth)]
+    paths = [one.path for one in submitted]
+    for at, file in enumerate(paths):
         videos.setdefault(truth / f"{file.stem}.xml" if truth.is_dir() else truth, []).append(at)
-    plot, names = plot or default_plot(files, "count", 1), labels_for(files, labels)
+    plot, names = plot or default_plot(files, "count", 1), labels_for(paths, labels)
     check_plot_name(plot)
     if archive:
         check_names([video.stem for video, places in videos.items() for _ in places])
     plots = [plot.with_stem(f"{plot.stem}-{video.stem}") if len(videos) > 1 else plot for video in videos]
-    check_outputs([*plots, archive, json_file], [*files, *videos, *(video.with_suffix(".jpg") for video in videos)])
+    masks = [video.with_suffix(".jpg") for video in videos]
+    check_outputs([*plots, archive, json_file], [*files, *paths, *videos, *masks])
     results: list[dict[str, Any]] = [{"label": name} for name in names]
     for (video, places), own_plot in zip(videos.items(), plots, strict=True):
         annotated, ignored = read_annotations(video), read_mask(video) if mask else None
-        estimates = {at: read_estimates(files[at]) for at in places}
+        estimates = {at: submitted[at] for at in places}
         for at, one in estimates.items():
             results[at] |= {"video": video.stem} | measure(annotated, one, ignored)
         plot_counts(own_plot, video.stem, annotated, {names[at]: one for at, one in estimates.items()})
@@ -130,5 +137,5 @@ def evaluate_audience(
     if json_file:
         write_json(json_file, {"format": 1, "results": results})
     if archive:
-        write_zip(archive, files, [result["video"] for result in results])
+        write_zip(archive, submitted, [result["video"] for result in results])
         click.echo(f"submission: {archive}")

@@ -1,7 +1,5 @@
 """The CSV file of estimates: a row per frame, with its time and eleven fields for each person."""
 
-import zipfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +7,6 @@ import numpy as np
 
 from baseline.core.errors import BaselineError
 from baseline.core.faces import Rows
-from baseline.core.files import writing
 from baseline.formats.tables import Table
 
 UNKNOWN, NOT_PROVIDED = -1, -2
@@ -83,20 +80,6 @@ def _refuse_comments(table: Table) -> None:
         for number, line in enumerate(stream, 1):
             if number > table.header_line and line.lstrip().startswith("#"):
                 table.fault(number, "a row must start with the frame's time, not with #")
-
-
-def check_names(videos: Sequence[str]) -> None:
-    if twice := [name for name in videos if videos.count(name) > 1]:
-        raise BaselineError(f"a submission has one file per video, but several would be called {twice[0]}.csv")
-
-
-def write_zip(path: Path, files: Sequence[Path], videos: Sequence[str]) -> None:
-    """The rows are written anew, since the organisers' reader takes none of the variations that ours does."""
-    check_names(videos)
-    with writing(path, "wb") as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
-        for video, estimates in zip(videos, map(read_estimates, files), strict=True):
-            rows = map(format_row, estimates.times, estimates.people.per_image(len(estimates.times)))
-            archive.writestr(f"{video}.csv", "".join(rows))
 
 
 def _plain(value: float) -> str:

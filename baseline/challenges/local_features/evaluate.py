@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.challenges.local_features.archives import members
+from baseline.challenges.archives import members
 from baseline.challenges.local_features.precision import Rating
 from baseline.challenges.local_features.submission import Submission
 from baseline.challenges.local_features.voc import RESULT_NAME, TRAINING, ImageSet, Voc, read_values

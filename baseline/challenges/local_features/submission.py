@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.challenges.local_features.archives import MAX_ARCHIVE, members
+from baseline.challenges.archives import members
 from baseline.challenges.local_features.feature_file import Breaches, parse_features
+from baseline.challenges.local_features.packing import MAX_ARCHIVE
 from baseline.core.errors import BaselineError, some
 from baseline.core.progress import progress
 

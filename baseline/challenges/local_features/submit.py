@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from baseline.challenges.local_features.archives import MAX_ARCHIVE, check_archive_name, pack, packed_size
 from baseline.challenges.local_features.feature_file import MAX_FEATURES, format_features
 from baseline.challenges.local_features.features import PARAMETERS, Features
+from baseline.challenges.local_features.packing import MAX_ARCHIVE, check_archive_name, pack, packed_size
 from baseline.challenges.local_features.voc import Voc
 from baseline.core.errors import BaselineError, ImageError, some
 from baseline.core.files import check_outputs, digest, writing
@@ -55,13 +55,26 @@ def submit(
     archive = Path(archive or f"{folder.resolve() if folder.name in ('', '..') else folder}.tar.gz")
     files = {picture: folder / f"{image}.{institution}" for image, picture in pictures.items()}
     check_outputs([*files.values(), archive if packed else None], files)
-    for earlier in [*files.values(), *[archive] * packed]:  # an interrupted run must not leave a mixture of two
+    _refuse_other_features(folder, voc, set(files.values()))
+    for earlier in files.values():  # an interrupted run must not leave a mixture of two
         earlier.unlink(missing_ok=True)
+    if packed:
+        archive.unlink(missing_ok=True)
     _write(features, files)
     if not packed:
         return {"features": folder}
     pack(list(files.values()), archive)
     return {"features": folder, "submission": archive}
+
+
+def _refuse_other_features(folder: Path, voc: Voc, replaced: set[Path]) -> None:
+    """Files with another id, or of another set's images, would be rated together with the new ones."""
+    kept = sorted(file for file in folder.glob("*.*") if file not in replaced)
+    if others := [file.name for file in kept if voc.picture(file.name.partition(".")[0]).exists()]:
+        raise BaselineError(
+            f"{folder} holds {len(others)} files of another --id or set, which this run would not replace: "
+            f"{some(others, 3)}. Delete them, or name another folder with -o"
+        )
 
 
 def _text(features: Features, picture: Path) -> tuple[bytes, int] | ImageError | None:

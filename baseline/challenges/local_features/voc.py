@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from baseline.challenges.local_features.archives import Member, members
+from baseline.challenges.archives import Member, members
 from baseline.core.errors import BaselineError, some
 from baseline.core.files import writing
 from baseline.formats.tables import Table

@@ -4,18 +4,14 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from baseline.core.errors import BaselineError
-from baseline.core.files import writing
-from baseline.core.progress import progress
 
-MAX_ARCHIVE = 5 * 10**9  # bytes; the benchmark's limit
 MAX_FILE = 1 << 27  # the largest feature file, with 25 characters to a number, has half of that
-LEVEL = 4  # level 6 is 7 % smaller and takes six times as long
 DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 
 
@@ -63,33 +59,4 @@ def _members(source: Path) -> Iterator[Member]:
                 if not info.is_dir():
                     yield Member(source / info.filename.lstrip("/"), info.file_size, partial(archive.read, info))
     else:
-        raise BaselineError(f"{source} is not a folder, a whole tar.gz or zip file, or a VOC result file (.txt)")
-
-
-def check_archive_name(path: Path) -> None:
-    if not path.name.lower().endswith((".tar.gz", ".tgz", ".zip")):
-        raise BaselineError(f"{path}: a submission's name must end in .tar.gz or .zip")
-
-
-def packed_size(text: bytes) -> int:
-    return len(zlib.compress(text, LEVEL))
-
-
-def pack(files: Sequence[Path], path: Path) -> None:
-    with writing(path, "wb") as stream, progress("packing", len(files), "file", iterable=files) as listed:
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=LEVEL) as archive:
-                for file in listed:
-                    archive.write(file, file.name)
-        else:
-            with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=LEVEL) as tar:
-                for file in listed:
-                    entry = tarfile.TarInfo(file.name)  # without the owner's name
-                    entry.size, entry.mtime = file.stat().st_size, int(file.stat().st_mtime)
-                    with open(file, "rb") as content:
-                        tar.addfile(entry, content)
-        if stream.tell() > MAX_ARCHIVE:
-            raise BaselineError(
-                f"the archive would have {stream.tell():,} bytes, and the benchmark takes {MAX_ARCHIVE:,}; "
-                f"lower --max-features, or evaluate the folder {files[0].parent}"
-            )
+        raise BaselineError(f"{source} is not a folder, a whole tar.gz or zip file, or a text file (.txt)")
