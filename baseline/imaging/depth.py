@@ -21,8 +21,9 @@ def with_low_bits(data: bytes, rgb: np.ndarray) -> np.ndarray:
         return rgb
     from baseline.core.opencv import cv2
 
-    values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     if values is None or values.dtype != np.uint16 or values.shape != rgb.shape:
         return rgb
+    values = values[..., ::-1]
     same_picture = np.abs((values >> 8).astype(np.int16) - rgb).max() <= 1  # OpenCV misreads TIFF's separate planes
     return to_bytes(values) if same_picture else rgb
