@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from baseline.core.cuda import check_kernels, is_out_of_memory, use_full_precision
 from baseline.core.errors import BaselineError
 
 ATTEMPTS = 3
@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 def choose_device(name: str | int | torch.device | None = None) -> torch.device:
     """A GPU's number, "cuda", "cuda:1" or "cpu". None takes a GPU if there is one."""
+    use_full_precision()
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, number = (f"cuda:{name}" if isinstance(name, int) else str(name)).partition(":")
@@ -27,9 +28,9 @@ def choose_device(name: str | int | torch.device | None = None) -> torch.device:
     if int(number or 0) >= (count := torch.cuda.device_count() if torch.cuda.is_available() else 0):
         advice = "leave the option out" if count else "check that the driver suits this torch, or use --device cpu"
         raise BaselineError(f"GPU {number or 0} was asked for, but CUDA can use {count}; {advice}")
-    # TF32, CUDA's default for convolutions, changes 8 % of the cascade's boxes.
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    return torch.device("cuda", int(number) if number else torch.cuda.current_device())
+    index = int(number) if number else torch.cuda.current_device()
+    check_kernels(index)
+    return torch.device("cuda", index)
 
 
 def describe(device: torch.device) -> str:
@@ -60,10 +61,14 @@ def faces_per_chunk(device: torch.device) -> int:
 
 def halving(work: Callable[[list[Item]], list[Result]], batch: list[Item]) -> list[Result]:
     """`work` on a batch, or on its halves if it is too large for the memory."""
+    use_full_precision()  # again, since the user's code may have run in between
     for attempt in range(1 if len(batch) > 1 else ATTEMPTS):
         time.sleep(attempt / 4)  # the memory may be with other lanes, which soon give it back
-        with suppress(torch.OutOfMemoryError, MemoryError):
+        try:
             return work(batch)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
     if len(batch) == 1:
         raise BaselineError(
             "out of memory on one image; lower `faces` under [compute] in the config, or raise --min-face"
