@@ -22,7 +22,7 @@ def film(path, times, pictures=None, codec="libx264", sound=None, sound_seconds=
     with av.open(path, "w") as container:
         height, width = pictures[0].shape[:2]
         video = container.add_stream(codec, 25, OPTIONS.get(codec, {"g": "10", "bf": "2" if "mpeg" in codec else "0"}))
-        video.width, video.height = width, height
+        video.codec_context.width, video.codec_context.height = width, height
         if codec == "libx264" and not path.endswith("avi"):
             video.codec_context.time_base = MILLISECOND
         audio = container.add_stream(sound, 44100, layout="mono", bit_rate=64_000) if sound else None
@@ -80,6 +80,12 @@ def test_a_transport_stream_may_start_between_key_frames(codec):
     path.write_bytes(whole[: 3 * 188] + whole[start:])  # the first packets list the streams
     times = shown(path)
     assert 37 <= len(times) <= 42 and times == pytest.approx(EVEN[: len(times)], abs=0.002)
+
+
+def test_metadata_need_not_be_utf_8():
+    path = film("v.mkv", EVEN)
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert len(shown(path)) == len(EVEN)
 
 
 def test_time_runs_on_where_two_recordings_are_joined():

@@ -31,18 +31,17 @@ def drawing(path: Path, rate: float | Fraction) -> Iterator[Draw]:
     av = library("av")
     with writing(path, "wb", private=True) as file, av.open(file, "w", "mp4") as container:
         stream = container.add_stream("h264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast"})
-        stream.codec_context.time_base = TICK
+        codec = stream.codec_context
+        codec.time_base = TICK
         sized = False
 
         def draw(now: float, pixels: np.ndarray, boxes: np.ndarray, ids: np.ndarray, captions: Sequence[str]) -> None:
             nonlocal sized
             own = np.array(pixels.shape[1::-1])
             if not sized:  # H.264 needs even sides
-                stream.width, stream.height = (
-                    ((own * min(LONGEST_SIDE / own.max(), 1) + 1) // 2 * 2).astype(int).tolist()
-                )
+                codec.width, codec.height = ((own * min(LONGEST_SIDE / own.max(), 1) + 1) // 2 * 2).astype(int).tolist()
                 sized = True
-            size = stream.width, stream.height
+            size = codec.width, codec.height
             picture = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
             _mark(picture, to_corners(boxes) * np.tile(size / own, 2), ids, captions)
             frame = av.VideoFrame.from_ndarray(picture, "rgba")

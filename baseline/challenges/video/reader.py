@@ -24,9 +24,10 @@ def open_video(path: Path) -> Iterator["Video"]:
     if not path.is_file():
         raise BaselineError(f"{path} is not a file. Only video files are read: no cameras, pipes or addresses")
     av = library("av")
+    any_metadata = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}  # built in since
     with open(path, "rb") as stream:
         try:
-            container = av.open(stream, container_options=ONLY_THIS_FILE, metadata_errors="ignore")
+            container = av.open(stream, container_options=ONLY_THIS_FILE, **any_metadata)
         except (av.FFmpegError, OSError):
             raise BaselineError(f"{path} is not a whole video in a format such as MP4, MOV, MKV or AVI") from None
         with container:
@@ -49,9 +50,9 @@ class Video:
         if stream is None or stream.codec_context is None or not (stream.average_rate or stream.guessed_rate):
             raise BaselineError(f"{path} has no video stream that can be decoded")
         self.path, self._container, self._stream = path, container, stream
-        self._check_size(stream.width, stream.height)
         self.rate: Fraction = stream.average_rate or stream.guessed_rate
-        self.size: tuple[int, int] = stream.width, stream.height
+        self.size: tuple[int, int] = stream.codec_context.width, stream.codec_context.height
+        self._check_size(*self.size)
         self.length: int | None = stream.frames or None
         self._reached = 0.0  # how far the data goes, in the seconds of the file's own time stamps
 
