@@ -4,13 +4,13 @@ baseline run -d DATA -c uccs-2024 --detector examples/facenet_mtcnn.py:detector
 """
 
 import numpy as np
-from facenet_pytorch import MTCNN
 
 from baseline import Builder, Detector
+from baseline.detection.stock import facenet_cascade
 
 
 def build(request):
-    cascade = MTCNN(min_face_size=40, thresholds=[0.2, 0.2, 0.2], select_largest=False, device=request.device)
+    cascade = facenet_cascade(min_face_size=40, thresholds=[0.2, 0.2, 0.2], select_largest=False, device=request.device)
 
     def detect(image):
         if min(image.shape[:2]) < 40:  # facenet-pytorch raises on these

@@ -18,9 +18,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
-    """Every test works in an empty folder, with an empty cache of weights."""
+    """Every test works in an empty folder, with an empty cache."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("baseline.models.weights.cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("baseline.imaging.verdicts.cache_folder", lambda: tmp_path / "verdicts")
 
 
 @pytest.fixture(scope="session")

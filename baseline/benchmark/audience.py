@@ -14,7 +14,6 @@ from typing import Any
 
 import av
 import numpy as np
-from facenet_pytorch import MTCNN
 
 from baseline import Protocol, read_image
 from baseline.api.pipeline import Pipeline
@@ -23,6 +22,7 @@ from baseline.challenges.audience.models import SETTINGS, load_models
 from baseline.challenges.audience.watch import Audience
 from baseline.challenges.video.reader import open_video
 from baseline.core.opencv import cv2
+from baseline.detection.stock import facenet_cascade
 from baseline.samples import compose
 
 WIDTH, HEIGHT, RATE, LANES = 1920, 1080, 30, 4
@@ -73,7 +73,7 @@ def make_video(path: Path, people: list[list[np.ndarray]], other_photograph: boo
 def compare(video: Path) -> None:
     """All take turns on each frame, so that other load on the machine slows them alike. Only ours decodes."""
     # 20 is the peer's default. At 32 its pyramid starts at the scale that ours has at 40.
-    peers = {f"MTCNN.detect, min_face_size={size}": MTCNN(min_face_size=size) for size in (20, 32)}
+    peers = {f"MTCNN.detect, min_face_size={size}": facenet_cascade(min_face_size=size) for size in (20, 32)}
     spent: dict[str, list[np.ndarray]] = {name: [] for name in ("ours", *peers)}
     with open_video(video) as opened:
         settings: dict[str, Any] = SETTINGS | {"device": "cpu"}

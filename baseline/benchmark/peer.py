@@ -12,6 +12,7 @@ import torch
 from facenet_pytorch import MTCNN
 from PIL import Image
 
+from baseline.detection.stock import facenet_cascade
 from baseline.extraction.se_vgg2 import MEAN
 from baseline.extraction.se_vgg2.formats import read_network
 
@@ -40,7 +41,7 @@ def _start(path: Path, weights: Path | None, device: torch.device, threads: int,
 
 @cache
 def _models(weights: Path | None, device: torch.device) -> tuple[MTCNN, torch.nn.Module | None]:
-    detector = MTCNN(thresholds=[0.1, 0.2, 0.2], keep_all=True, device=device)
+    detector = facenet_cascade(thresholds=[0.1, 0.2, 0.2], keep_all=True, device=device)
     return detector, None if weights is None else plain_network(weights, device)
 
 

@@ -1,6 +1,7 @@
 """What torch does not settle for us on a GPU: whether it has kernels for the card, and how exactly they compute."""
 
 import re
+from typing import Any
 
 import torch
 
@@ -54,7 +55,7 @@ def use_full_precision() -> None:
 
     Torch has an old and a new set of switches, and raises on reading them unless both agree.
     """
-    backends = torch.backends
+    backends: Any = torch.backends  # its new switches have no annotations
     backends.fp32_precision = "ieee"
     torch.set_float32_matmul_precision("highest")
     backends.cudnn.allow_tf32 = False

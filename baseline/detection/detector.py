@@ -42,7 +42,7 @@ class Finder:
 
     def __init__(self, declared: Detector, config: DetectorConfig, device: torch.device, origin: Origin) -> None:
         self.declared, self.config, self.device, self.origin = declared, config, device, origin
-        self.name, self.detector = declared.name or "detector", declared
+        self.name = declared.name or "detector"
         model, outputs = declared.batched or declared.model, []
         if model and not declared.version:
             scene, _ = compose(list(portraits()[:3, 0]), (640, 400), (1.2, 1.8), np.random.default_rng(0))

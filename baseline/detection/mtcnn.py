@@ -7,7 +7,6 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import torch
-from facenet_pytorch import ONet, PNet, RNet
 from torch import Tensor, nn
 
 from baseline.core.config import DetectorConfig
@@ -15,6 +14,7 @@ from baseline.core.devices import in_chunks
 from baseline.core.faces import Faces
 from baseline.detection.nms import nms, support
 from baseline.detection.pyramid import Pyramid, pyramid
+from baseline.detection.stock import stock_networks
 from baseline.imaging.frames import Frames
 from baseline.imaging.sampling import resize_8bit, resize_windows
 
@@ -34,10 +34,6 @@ class Boxes(NamedTuple):
         """The marked boxes, and their positions."""
         at = mask.nonzero()[:, 0]
         return Boxes(*(column[at] for column in self)), at
-
-
-def stock_networks() -> nn.ModuleDict:
-    return nn.ModuleDict({"pnet": PNet(), "rnet": RNet(), "onet": ONet()})
 
 
 class Mtcnn:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import nn
 
 from baseline.core.errors import BaselineError
-from baseline.detection.mtcnn import stock_networks
+from baseline.detection.stock import stock_networks
 from baseline.models.checkpoints import load_strictly
 from baseline.models.tuned import read_tuned
 

@@ -25,5 +25,5 @@ def with_low_bits(data: bytes, rgb: np.ndarray) -> np.ndarray:
     if values is None or values.dtype != np.uint16 or values.shape != rgb.shape:
         return rgb
     values = values[..., ::-1]
-    same_picture = np.abs((values >> 8).astype(np.int16) - rgb).max() <= 1  # OpenCV misreads TIFF's separate planes
+    same_picture = np.abs((values // 256).astype(np.int16) - rgb).max() <= 1  # OpenCV misreads TIFF's separate planes
     return to_bytes(values) if same_picture else rgb

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from baseline.core.errors import BaselineError, some
+from baseline.models.old_checkpoints import is_old_checkpoint, read_old_checkpoint
 
 
 def unusable(path: Path, cause: object) -> BaselineError:
@@ -22,6 +23,8 @@ def unusable(path: Path, cause: object) -> BaselineError:
 
 def read_checkpoint(path: Path) -> Any:
     try:
+        if is_old_checkpoint(path):
+            return read_old_checkpoint(path)
         return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise anything
         code = "GLOBAL" in str(error)

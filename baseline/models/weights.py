@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pooch
 
+from baseline.core.cache import cache_folder
 from baseline.core.errors import BaselineError
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,3 @@ def existing(named: str | Path) -> Path:
     if not Path(named).is_file():
         raise BaselineError(f"the weights file {named} does not exist")
     return Path(named)
-
-
-def cache_folder() -> Path:
-    return Path(pooch.os_cache("uccs-baseline"))

@@ -83,7 +83,7 @@ class Audience:
 
         def look(rows: list[int]) -> tuple[np.ndarray, np.ndarray | None]:
             chosen = faces[rows]
-            if not (models.faces.detector.mtcnn_framing and np.isfinite(chosen.landmarks).all()):
+            if not (models.faces.declared.mtcnn_framing and np.isfinite(chosen.landmarks).all()):
                 chosen = models.faces(frames, chosen)  # O-Net adds what crops need
             features = unit_length(models.appearance(frames, chosen))
             return features, models.age_gender(frames, chosen) if models.age_gender else None
