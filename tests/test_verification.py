@@ -336,6 +336,43 @@ def test_a_subset_gives_the_same_scores(verify, category):
     assert part == pytest.approx(whole[np.ix_(rows, columns)], abs=1e-5)
 
 
+def test_an_entry_has_a_row_per_target_and_is_rated_like_its_matrix(cli, verify):
+    scores, mask = scores_of(verify), ("--mask", "s-unofficial-mask.mtx")
+    assert scores.shape == (len(QUERIES), len(TARGETS))
+    assert np.array_equal(np.loadtxt("s-by-target.csv", np.float32, delimiter=","), scores.T)
+    assert "s-by-target.csv, a row per target" in Path("s-statement.txt").read_text()
+    Path("excel.csv").write_text("\ufeff" + Path("s-by-target.csv").read_text().replace(",", ";").replace(".", ","))
+    expected = results(cli, "-r", "s.mtx", "-l", "mine", *mask)
+    assert results(cli, "-r", "s-by-target.csv", "-l", "mine", *mask) == expected
+    verify("-w", "s.mtx", "--transposed", "t.npy")
+    assert not Path("s-by-target.csv").exists()
+    for name in ("t.npy", "excel.csv"):
+        assert results(cli, "-r", name, "-l", "mine", *mask) == expected
+
+
+def test_scores_by_target_are_refused_where_they_do_not_fit(cli):
+    def refusal(file, mask):
+        return cli(*EVALUATE, "-r", file, "--mask", mask, status=1).stderr
+
+    np.savetxt("by-query.csv", SCORES, delimiter=",")
+    assert "transposed" in refusal("by-query.csv", save("m.mtx", MASK))
+    Path("ragged.csv").write_text("0.9,0.1\n0.5\n0.3,0.5\n0.9,0.2\n")
+    assert "line 2" in refusal("ragged.csv", "m.mtx")
+    np.save("objects.npy", np.array([[None]]))
+    assert "objects.npy" in refusal("objects.npy", "m.mtx")
+    np.savetxt("good-by-target.csv", SCORES.T, delimiter=",")
+    save("good.mtx", SCORES, ("GBU_Good_Target.xml", "GBU_Good_Query.xml"))
+    ugly = save("ugly.mtx", MASK, ("GBU_Ugly_Target.xml", "GBU_Ugly_Query.xml"))
+    assert "the mask of gbu-ugly" in refusal("good-by-target.csv", ugly)
+
+
+@pytest.mark.parametrize("option", ["--mask", "--target", "--query", "--training", "--eyes"])
+def test_a_missing_file_is_named_where_it_was_looked_for(verify, option):
+    assert f"{Path.cwd() / 'some.file'}; check {option}" in verify(option, "some.file", status=1).stderr
+    Path("data/some.file").touch()
+    assert f"Give {option} data/some.file" in verify(option, "some.file", status=1).stderr
+
+
 def test_eyes_from_frgc_metadata_decide_the_crop(verify):
     def metadata(down):
         eyes = f'<LeftEyeCenter x="84" y="{72 + down}"/><RightEyeCenter x="48" y="{72 + down}"/>'

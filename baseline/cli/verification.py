@@ -28,7 +28,7 @@ def files_option(*names: str, help: str) -> options.Decorator:
 @click.option("--training", type=PATH, help="A sigset of other people, for an extractor that needs fitting.")
 @click.option("--training-images", type=PATH, help="The folder of its images, if that is not the data folder.")
 @click.option("-w", "--result-file", "output", type=PATH, help="The matrix. The other files are named after it.")
-@click.option("--transposed", type=PATH, help="Also export the scores with a row per target, as CSV or NPY.")
+@click.option("--transposed", type=PATH, help="Another name for the scores with a row per target: CSV or NPY.")
 @together(options.config(), options.detection, options.extraction, options.results, options.computing)
 def verify(**given: Any) -> None:
     """Compare every query with every target (FRGC, GBU, PaSC)."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from baseline.challenges.verification.by_target import open_scores
 from baseline.challenges.verification.masks import check_fit, choose_mask, read_mask
-from baseline.challenges.verification.matrices import open_matrix
 from baseline.challenges.verification.roc import Roc, measure
 from baseline.challenges.verification.sigsets import read_sigset
 from baseline.core.errors import BaselineError
@@ -33,7 +33,7 @@ def evaluate(
     jobs = []
     for file, mask, target, query in zip(files, *(_each(*item, len(files)) for item in given.items()), strict=True):
         chosen = choose_mask(mask, read_sigset(target), read_sigset(query)) if target else read_mask(mask)
-        jobs.append((open_matrix(file), chosen))
+        jobs.append((open_scores(file), chosen))
     for scores, mask in jobs:
         check_fit(scores.path, scores.shape, scores.lists, mask, [other for _, other in jobs])
     return [measure(*job, name, fars, all_points) for job, name in zip(jobs, names, strict=True)]

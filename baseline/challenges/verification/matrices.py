@@ -1,7 +1,7 @@
 """BEE matrices (.mtx): scores or masks, with a row per query and a column per target."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,27 +15,16 @@ MAX_CELLS = 4_000_000_000  # thirty times FRGC
 MAX_HEADER = 1 << 14
 LITTLE, BIG = b"\x78\x56\x34\x12", b"\x12\x34\x56\x78"
 HEADER = re.compile(rb"([SDM])2\n(.*)\n(.*)\nM([FB]) (\d{1,12}) (\d{1,12}) ((?s:.{4}))\n")
-EXPORTS = (".csv", ".npy")
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """A checked header. The body is read in blocks, since FRGC's has 514 MB."""
+    """Values that are read in blocks, since FRGC's have 514 MB."""
 
     path: Path
     lists: tuple[str, str]  # free text, meant for the names of the target and query sigsets
     shape: tuple[int, int]
-    dtype: np.dtype
-    offset: int
-    distances: bool
-
-    def blocks(self) -> Iterator[np.ndarray]:
-        """Whole rows, as cut by `row_blocks`. Distances are negated."""
-        with open(self.path, "rb") as stream:
-            stream.seek(self.offset)
-            for rows in row_blocks(self.shape):
-                block = np.fromfile(stream, self.dtype, (rows.stop - rows.start) * self.shape[1])
-                yield (0 - block if self.distances else block).reshape(-1, self.shape[1])
+    blocks: Callable[[], Iterator[np.ndarray]]  # whole rows, as cut by `row_blocks`
 
     def read(self) -> np.ndarray:
         return np.concatenate(list(self.blocks()))
@@ -52,7 +41,7 @@ def check_size(shape: tuple[int, int], name: object) -> None:
 
 
 def open_matrix(path: str | Path, mask: bool = False) -> Matrix:
-    """A mask is known by its bytes, since OpenBR starts masks like scores."""
+    """A mask is known by its bytes, since OpenBR starts masks like scores. Distances are negated."""
     path = Path(path)
     try:
         with open(path, "rb") as stream:
@@ -75,7 +64,16 @@ def open_matrix(path: str | Path, mask: bool = False) -> Matrix:
     if found != needed:
         raise BaselineError(f"{path} has {found:,} bytes of values, but {shape[0]} x {shape[1]} need {needed:,}")
     lists = target.decode(errors="replace"), query.decode(errors="replace")
-    return Matrix(path, lists, shape, dtype, header.end(), kind == b"D" and not mask)
+    offset, distances = header.end(), kind == b"D" and not mask
+
+    def blocks() -> Iterator[np.ndarray]:
+        with open(path, "rb") as stream:
+            stream.seek(offset)
+            for rows in row_blocks(shape):
+                block = np.fromfile(stream, dtype, (rows.stop - rows.start) * shape[1])
+                yield (0 - block if distances else block).reshape(-1, shape[1])
+
+    return Matrix(path, lists, shape, blocks)
 
 
 def write_matrix(
@@ -88,13 +86,3 @@ def write_matrix(
         stream.write(header.encode(errors="replace") + LITTLE + b"\n")
         for block in blocks:
             stream.write(np.ascontiguousarray(block, "u1" if mask else "<f4").data)
-
-
-def export_transposed(scores: Matrix, path: Path) -> None:
-    """A row per target, as the challenge's text asks. It is never an .mtx file, whose rows are always queries."""
-    by_target = np.memmap(scores.path, scores.dtype, "r", scores.offset, scores.shape).T
-    with writing(path, "wb") as stream:
-        if path.suffix.lower() == ".npy":
-            np.save(stream, by_target)
-        else:
-            np.savetxt(stream, by_target, "%.9g", ",")

@@ -54,7 +54,7 @@ def findings(features: Features, lists: list[Listed], trained: list[Listed]) -> 
     }
 
 
-def statement(record: dict[str, Any], engine: Engine, matrix: Path, roc: Roc | None) -> str:
+def statement(record: dict[str, Any], engine: Engine, written: dict[str, Path], roc: Roc | None) -> str:
     names = {key: file["name"] for key, file in record["experiment"]["files"].items()}
     faces = f"no. Faces were found automatically, by {engine.detector.name}."
     if record["eye_coordinates_used"]:
@@ -65,7 +65,8 @@ def statement(record: dict[str, Any], engine: Engine, matrix: Path, roc: Roc | N
     training += ". It has Notre Dame subjects, which the challenge forbids." * record["notre_dame_training"]
     lines = [
         f"Eye coordinates used: {faces}",
-        f"Matrix: {matrix.name}, a row per query and a column per target. Higher means more alike.",
+        f"Matrix: {written['scores by target'].name}, a row per target and a column per query. Higher is more alike.",
+        f"The same in BEE's format, with a row per query: {written['scores'].name}",
         f"Targets: {record['targets']}, from {names['target']}",
         f"Queries: {record['queries']}, from {names['query']}",
         f"Mask: {names.get('mask', 'unofficial, built from the subject names')}",

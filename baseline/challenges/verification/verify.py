@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from baseline.api.pipeline import Pipeline
+from baseline.challenges.verification.by_target import ENDING, FORMATS, write_by_target
 from baseline.challenges.verification.experiments import Experiment, load_experiment
 from baseline.challenges.verification.eyes import supplied_faces
 from baseline.challenges.verification.features import NO_FACE, Features
 from baseline.challenges.verification.lists import Listed, check_separate, find_images
 from baseline.challenges.verification.masks import choose_mask
-from baseline.challenges.verification.matrices import EXPORTS, export_transposed, open_matrix, row_blocks, write_matrix
+from baseline.challenges.verification.matrices import open_matrix, row_blocks, write_matrix
 from baseline.challenges.verification.names import bare_name
 from baseline.challenges.verification.presenting import plot_rocs, write_roc
 from baseline.challenges.verification.roc import Roc, measure
@@ -30,6 +31,7 @@ from baseline.store.work import Work
 
 log = logging.getLogger(__name__)
 BESIDE = {
+    "scores by target": f"{ENDING}.csv",
     "statement": "statement.txt",
     "provenance": "provenance.json",
     "ROC data": "roc.csv",
@@ -61,8 +63,8 @@ def verify(
     named = {"target": target, "query": query, "mask": mask, "training": training}
     inputs = _inputs(data, config, named, [*eyes], use_eyes)
     eye_files = [path for key, path in inputs.items() if key.startswith("eyes")]
-    if transposed and Path(transposed).suffix.lower() not in EXPORTS:
-        raise BaselineError(f"{transposed}: the transposed matrix's name must end in {' or '.join(EXPORTS)}")
+    if transposed and Path(transposed).suffix.lower() not in FORMATS:
+        raise BaselineError(f"{transposed}: the transposed matrix's name must end in {' or '.join(FORMATS)}")
     _check_system(system, inputs)
 
     targets, queries = lists = find_images(data, [read_sigset(inputs[key]) for key in ("target", "query")])
@@ -79,21 +81,22 @@ def verify(
     record = provenance(described, data, inputs, training_images)
     matrix = Path(output) if output else Path(results) / _folder(name, system, record) / f"{name}.mtx"
     files = {"scores": matrix} | {kind: matrix.with_name(f"{matrix.stem}-{end}") for kind, end in BESIDE.items()}
-    files |= {"transposed scores": Path(transposed)} if transposed else {}
+    earlier = [files[kind] for kind in BESIDE]
+    if transposed:
+        files["scores by target"] = Path(transposed)
     if "mask" in inputs:
-        del files["unofficial mask"]
+        earlier.remove(files.pop("unofficial mask"))
     check_outputs(files.values(), filter(None, [*inputs.values(), experiment, system.config.extractor.weights]))
 
     if trained:
         features.fit(trained[0])
     columns, rows = features.of(targets, "targets"), features.of(queries, "queries")
+    for path in earlier:  # an earlier run's entry must never lie beside new scores
+        path.unlink(missing_ok=True)
     for kind, path in files.items():
-        if kind in BESIDE:  # an earlier run's statement or ROC must never lie beside new scores
-            path.unlink(missing_ok=True)
         note_output(system.work, path, f"verification {kind}", data=str(data.resolve()))
     write_matrix(matrix, (inputs["target"].name, inputs["query"].name), pairs.shape, _similarities(rows, columns))
-    if transposed:
-        export_transposed(open_matrix(matrix), Path(transposed))
+    write_by_target(open_matrix(matrix), files["scores by target"])
     if "unofficial mask" in files:
         pairs.save(files["unofficial mask"])
     roc = measure(open_matrix(matrix), pairs, name) if "mask" in inputs or all(pairs.count()) else None
@@ -106,16 +109,17 @@ def verify(
     record |= findings(features, lists, trained) | {"results": [roc.as_json()] if roc else []}
     write_json(files["provenance"], record, indent=2)
     with writing(files["statement"]) as stream:
-        stream.write(statement(record, system.engine, matrix, roc))
+        stream.write(statement(record, system.engine, files, roc))
     return Outcome(files, features.failures), roc
 
 
 def _inputs(
-    data: Path, config: Experiment, named: dict[str, File], eyes: list[str | Path], use_eyes: bool
+    data: Path, config: Experiment, named: dict[str, File], own_eyes: list[str | Path], use_eyes: bool
 ) -> dict[str, Path]:
     """The files to read, by their role. The user's own beat the experiment's."""
     inputs = {key: data / name for key in named if (name := getattr(config, key))}
     inputs |= {key: Path(path) for key, path in named.items() if path}
+    eyes = own_eyes
     if use_eyes and not eyes:
         eyes = [data / name for name in ([config.eyes] if isinstance(config.eyes, str) else config.eyes)]
         if not eyes:
@@ -125,8 +129,18 @@ def _inputs(
     inputs |= {f"eyes {number}": Path(path) for number, path in enumerate(eyes, 1)}
     for key, path in inputs.items():
         if not path.is_file():
-            raise BaselineError(f"{path} is missing; check -d, or name the file with --{key.split()[0]}")
+            option = key.split()[0]
+            raise _missing(path, option, data, is_own=bool(own_eyes if option == "eyes" else named[option]))
     return inputs
+
+
+def _missing(path: Path, option: str, data: Path, is_own: bool) -> BaselineError:
+    looked = f"there is no file {path.absolute()}"
+    if not is_own:
+        return BaselineError(f"{looked}, where the experiment has it; check -d, or name the file with --{option}")
+    if (data / path).is_file():
+        return BaselineError(f"{looked}: --{option} starts from the current folder. Give --{option} {data / path}")
+    return BaselineError(f"{looked}; check --{option}, which starts from the current folder and not from -d")
 
 
 def _check_system(system: Pipeline, inputs: dict[str, Path]) -> None:
