@@ -49,7 +49,8 @@ def audience(
     from baseline.challenges.audience.submission import check_names, write_zip
     from baseline.challenges.video.drawing import drawn_files
     from baseline.challenges.video.reader import open_video
-    from baseline.core.files import check_outputs, checksum, digest
+    from baseline.core.files import check_outputs, checksum
+    from baseline.store.folders import result_name
 
     check_names([video.stem for video in videos])
     for video in videos:
@@ -62,8 +63,8 @@ def audience(
     named = {name: value for name, value in given.items() if value is not None}
     models = load_models(take_system(SETTINGS | named), **{name: given[name] for name in MODEL_OPTIONS})
     folders = sorted({str(video.resolve().parent) for video in videos})
-    experiment = digest(repr(sorted(given.items())), folders, models.settings, *map(checksum, given["age_gender"]))
-    output = output or results / f"audience-{experiment[:6]}"
+    details = [repr(sorted(given.items())), folders, models.settings, *map(checksum, given["age_gender"])]
+    output = output or results / result_name("audience", details=details)
     files = [output if output.suffix.lower() == ".csv" else output / f"{video.stem}.csv" for video in videos]
     if len(set(files)) < len(files):
         raise BaselineError(f"{output} is one file for {len(videos)} videos; name a folder")

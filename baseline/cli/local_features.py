@@ -79,7 +79,8 @@ def rate_features(
     from baseline.challenges.local_features import evaluate
     from baseline.challenges.local_features.presenting import plot_precision, precision_table
     from baseline.challenges.local_features.voc import Voc, result_path, write_results
-    from baseline.core.files import check_outputs, digest, write_json
+    from baseline.core.files import check_outputs, write_json
+    from baseline.store.folders import result_name
 
     voc, which, measure = Voc(data), settings["which"], "ap_all_points" if all_points else "ap_11point"
     if check:
@@ -89,8 +90,9 @@ def rate_features(
         return
     if len(gpus) + bool(device) > 1:
         raise BaselineError("give one GPU with -g, or --device")
-    key = digest([str(source.resolve()) for source in sources], which, settings["words"], settings["seed"], measure)
-    output = output or results / "local-features" / f"{sources[0].resolve().name.partition('.')[0]}-{key[:6]}-AP"
+    details = [[str(source.resolve()) for source in sources], which, settings["words"], settings["seed"], measure]
+    folder_name = result_name(sources[0].resolve().name.partition(".")[0], "AP", details=details)
+    output = output or results / "local-features" / folder_name
     inputs = [*sources, *voc.lists.iterdir(), *(file for source in sources for file in source.rglob("*"))]
     check_outputs([json_file, output / f"PR.{plot_format}"], inputs)
     ratings = evaluate.evaluate(data, sources, device=gpus[0] if gpus else device, **settings)

@@ -27,7 +27,7 @@ class Part:
         self.name, self.title = found.name, f"the {role} {found.name}"
         self.builtin = isinstance(wanted, str) and wanted in builtin
         plugin = found.made()
-        self.source = found.origin.identity()
+        self.source = found.name if self.builtin else found.origin.identity()
         self.opencv = hasattr(plugin, method)
         self.call: Callable[..., Any] = getattr(plugin, method, plugin)
         if not callable(self.call):

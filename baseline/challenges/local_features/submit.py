@@ -18,6 +18,7 @@ from baseline.core.files import check_outputs, digest, writing
 from baseline.core.progress import progress
 from baseline.execution.lanes import in_lanes
 from baseline.imaging.reader import read_image
+from baseline.store.folders import result_name
 
 log = logging.getLogger(__name__)
 TRIAL_STEP = 300  # the trial takes every 300th image: 34 of VOC 2007
@@ -50,7 +51,7 @@ def submit(
     texts = _trial(features, list(pictures.values()), packed)
     if not features.builtin:
         # An edited plug-in is another experiment. Its output shows changes that its code does not, such as weights.
-        name += f"-{digest(features.detector.source, features.descriptor.source, *texts)[:6]}"
+        name = result_name(name, details=[features.detector.source, features.descriptor.source, digest(*texts)])
     folder = Path(folder or Path(results, "local-features", re.sub(r"[^\w-]", "_", name)))
     archive = Path(archive or f"{folder.resolve() if folder.name in ('', '..') else folder}.tar.gz")
     files = {picture: folder / f"{image}.{institution}" for image, picture in pictures.items()}

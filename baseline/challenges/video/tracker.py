@@ -104,4 +104,4 @@ class Tracker:
         places = from_corners(np.array([one.get_state_bbox() for one in tracks]).reshape(-1, 4))
         overlaps = iou(boxes[:, None], places)
         rows, columns = np.nonzero((overlaps > 0) & (ids == 0)[:, None])
-        return {rows[at]: tracks[columns[at]] for at in one_to_one(rows, columns, overlaps[rows, columns])}
+        return {int(rows[at]): tracks[columns[at]] for at in one_to_one(rows, columns, overlaps[rows, columns])}
