@@ -104,6 +104,18 @@ def test_a_file_is_verified_once_whatever_its_name(painted, verified):
     assert verified == [first, second, DAMAGE["text"](first)]
 
 
+def test_check_spares_a_later_run_the_verification(cli, painted, verified, monkeypatch):
+    monkeypatch.setattr("baseline.stages.engine.choose_decoder", lambda device, exact: "nvjpeg")
+    whole, damaged = saved(), DAMAGE["text"](saved(1))
+    for folder in ("photos", "copy"):
+        Path(folder).mkdir()
+        Path(folder, "whole.jpg").write_bytes(whole)
+        Path(folder, "damaged.jpg").write_bytes(damaged)
+    assert "damaged.jpg: damaged" in cli("check", "-d", "photos", status=1).output
+    assert "damaged.jpg: damaged" in cli("detect", "-d", "copy", "-w", "found.txt", status=1).output
+    assert verified == [damaged] and painted == [whole]
+
+
 def test_a_cache_that_cannot_be_written_only_costs_time(painted, monkeypatch):
     Path("file").touch()
     monkeypatch.setattr(verdicts, "cache_folder", lambda: Path("file/cache").absolute())

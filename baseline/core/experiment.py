@@ -67,7 +67,9 @@ class Experiment(msgspec.Struct, frozen=True, kw_only=True):
 
     def store_settings(self) -> dict[str, dict[str, Any]]:
         """All that each kind of stored result depends on, in the order of the stages."""
-        detections = {"decoder": self.decoder, "detector": self.detector}
+        detections: dict[str, Any] = {"decoder": self.decoder, "detector": self.detector}
+        if self.decoder == "nvjpeg":
+            detections["verified"] = True  # what 0.1.0 stored may come from damaged files
         if self.detects_only:
             return {"detections": detections}
         return {"detections": detections, "features": detections | {"extractor": self.extractor}}

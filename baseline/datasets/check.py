@@ -19,6 +19,7 @@ from baseline.formats.protocol import LAYOUT, ImageSet, Protocol, tidy_name
 from baseline.formats.scores import NO_SUBJECT, ScoreFile, read_scores
 from baseline.formats.tables import Table
 from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads
+from baseline.imaging.verdicts import note_intact
 
 log = logging.getLogger(__name__)
 MOST_PAIRS = 10  # in a row of a 2018 submission
@@ -88,9 +89,12 @@ def _check_images(images: ImageSet, table: str | Path, lines: Sequence[int] | No
 
     def size_of(path: Path) -> tuple[int, ...] | str:
         try:
-            return decode_rgbx(read_bytes(path)).shape[1::-1]
+            data = read_bytes(path)
+            size = decode_rgbx(data).shape[1::-1]
         except ImageError as error:
             return f"{path}: {error}"
+        note_intact(data)
+        return size
 
     faults, sizes = [], np.full((len(images), 2), np.inf)
     if not images.directory.is_dir():
