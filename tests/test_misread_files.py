@@ -201,6 +201,16 @@ def test_the_boxes_tell_the_set_where_two_sets_share_their_names():
         score_file_faces(file, protocol.test, 0)
 
 
+def test_the_names_tell_a_smaller_set_without_labels():
+    data = data_set()
+    write_csv(data / "protocol/test.csv", [["FILE"], *([file] for file, _, _ in FACES[:6])])
+    with refused("was made for the test set"):
+        baseline.evaluate(
+            "detection", data, write_rows("s.txt", [(file, (0, 0, 9, 9), 1, {}) for file, *_ in ROWS[:6]])
+        )
+    assert counts("detection", data, write_rows("s.txt", BOXES[:6])) == (6, 0)
+
+
 def test_a_set_that_is_part_of_another_takes_its_files():
     data = data_set()
     lines = (data / "protocol/validation.csv").read_text().splitlines()

@@ -36,7 +36,7 @@ def made_for(scores: ScoreFile, images: ImageSet) -> str | None:
             f"{scores.path} has rows for the {images.name} and {some(other.name for other in rivals)} sets, which give "
             "the same names to other pictures; keep one file for each set"
         )
-    return _best_fitting(scores, holding_all)
+    return _best_fitting(scores, holding_all) or _best_filled(scores, holding_all)
 
 
 def refuse_other_set(scores: ScoreFile, images: ImageSet) -> None:
@@ -102,3 +102,10 @@ def _best_fitting(scores: ScoreFile, sets: list[ImageSet]) -> str | None:
         numbers, place = np.unique(rows.image, return_inverse=True)
         others.append(fit(labels, replace(rows, image=np.roll(numbers, len(numbers) // 2)[place])))
     return best.name if fits[best.name] > CLEARLY * max(others) + 0.02 else None
+
+
+def _best_filled(scores: ScoreFile, sets: list[ImageSet]) -> str | None:
+    """The one set that has rows for nearly all of its images, where the others are clearly larger."""
+    smallest, *others = sorted(sets, key=len)
+    filled = (scores.places(smallest.files) >= 0).sum() >= 0.9 * len(smallest)
+    return smallest.name if filled and len(others[0]) > CLEARLY * len(smallest) else None

@@ -17,7 +17,6 @@ from baseline.core.errors import BaselineError, some
 from baseline.core.faces import UNKNOWN, Labels, Regions
 from baseline.core.landmarks import LEVEL, fit_similarity, in_order, mirrored
 from baseline.formats.about import About
-from baseline.formats.folders import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from baseline.formats.folders import composed, is_image_name, list_images
 from baseline.formats.tables import Block, Table, repeats
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from baseline.challenges.tracking.clips import Boxes, Clip
 from baseline.core.errors import BaselineError, some
-from baseline.formats.protocol import IMAGE_SUFFIXES
+from baseline.formats.folders import IMAGE_SUFFIXES
 from baseline.formats.tables import Table
 
 COLUMNS = ("FRAME", "ID", "LEFT", "TOP", "WIDTH", "HEIGHT")
