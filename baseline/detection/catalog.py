@@ -19,9 +19,12 @@ from baseline.models.plugins import Builder, Request, find
 
 BUILTIN = {
     "mtcnn": "baseline.detection.catalog:mtcnn",
+    "scrfd-500m": "baseline.detection.scrfd.builders:small",
+    "scrfd-2.5g": "baseline.detection.scrfd.builders:medium",
+    "scrfd-10g": "baseline.detection.scrfd.builders:large",
     "yunet": "baseline.detection.yunet:builder",
     "labels": "baseline.detection.catalog:labels",
-    ".onnx": "baseline.detection.yunet:builder",
+    ".onnx": "baseline.detection.onnx:builder",
     ".": "baseline.detection.catalog:from_file",
 }
 

@@ -33,7 +33,8 @@ class Detector:
     name: str | None = None
     thread_safe: bool = False  # several images may be in the model at once
     version: str | None = None  # must change when the output does; without one, see models/identity.py
-    # Whether the boxes frame a face as MTCNN's do. If not, crops are cut from O-Net's box instead.
+    # Whether the boxes frame a face as MTCNN's do. If not, crops are cut from O-Net's box instead,
+    # unless `batched` gives both landmarks and `framing`.
     mtcnn_framing: bool = False
 
 
@@ -59,6 +60,8 @@ class Finder:
         faces = self.boxes(frames) if given is None else given
         if given is None and self.declared.mtcnn_framing and np.isfinite(faces.landmarks).all():
             return replace(faces, framing=faces.boxes)
+        if faces.framing is not None and np.isfinite(faces.landmarks).all():
+            return faces
         return complete(self._onet, frames, faces)
 
     def boxes(self, frames: Frames) -> Faces:

@@ -3,6 +3,20 @@
 import torch
 from torch import Tensor
 
+from baseline.core.faces import Faces
+
+DUPLICATE = 0.4  # of the smaller box's area
+
+
+def distinct(faces: Faces) -> Faces:
+    """Drops each box that a better one overlaps by much of the smaller area.
+
+    Overlap over the union would spare a weak box inside a face, which under the 2018 rules takes the face's match.
+    """
+    boxes, scores, image = map(torch.from_numpy, (faces.boxes, faces.scores, faces.image))
+    corners = torch.cat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1).double()
+    return faces[nms(corners, scores, image, DUPLICATE, by_smaller=True).numpy()]
+
 
 def nms(corners: Tensor, scores: Tensor, groups: Tensor, limit: float, by_smaller: bool = False) -> Tensor:
     """A mask of the boxes that survive within their group. Among tied scores the earlier box wins.

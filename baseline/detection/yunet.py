@@ -41,7 +41,7 @@ class YuNet:
         try:
             self._search(np.zeros((64, 64, 3), np.uint8))
         except cv2.error:
-            cause = "it is cut off or not YuNet; other detectors are plug-ins (docs/plugins.md)"
+            cause = "it is not YuNet or SCRFD; other detectors are plug-ins (docs/plugins.md)"
             raise unusable(path, cause) from None
 
     def __call__(self, frames: Frames) -> Faces:
@@ -55,8 +55,7 @@ class YuNet:
             return Faces.none()
         if height * width > MAX_LEVEL_PIXELS * step**2:
             raise ImageError(f"{width} x {height} is too large for YuNet at this min_face; raise it")
-        # With each pixel's spare byte the image is contiguous, so OpenCV need not copy it.
-        padded = frames.image(number).as_strided((height, width, 4), (4 * width, 4, 1)).cpu().numpy()
+        padded = frames.rgbx(number).cpu().numpy()  # contiguous, so OpenCV need not copy it
         level, found = cv2.cvtColor(_reduced(padded, step), cv2.COLOR_RGBA2BGR), []
         while True:
             found.append(self._search(level) * [*[step] * 14, 1])

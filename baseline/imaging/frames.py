@@ -24,7 +24,7 @@ class Frames:
         else:
             self._pixels = torch.empty(self._starts[-1], 4, dtype=torch.uint8, device=device)
             for number, image in enumerate(images):
-                self._slot(number)[..., : image.shape[2]] = image
+                self.rgbx(number)[..., : image.shape[2]] = image
         self._words = self._pixels.view(torch.int32).view(-1)
         layout = [(start, width, height) for start, (height, width) in zip(self._starts, self.sizes, strict=False)]
         columns = torch.tensor(layout, device=device).view(-1, 3).T
@@ -45,11 +45,12 @@ class Frames:
 
     def image(self, number: int) -> Tensor:
         """One image as height x width x 3 RGB bytes, without a copy."""
-        return self._slot(number)[..., :3]
+        return self.rgbx(number)[..., :3]
 
     def take(self, places: Tensor) -> Tensor:
         """The pixels at `starts + y * widths + x`, with a last axis of four bytes."""
         return self._words.index_select(0, places.reshape(-1)).view(torch.uint8).view(*places.shape, 4)
 
-    def _slot(self, number: int) -> Tensor:
+    def rgbx(self, number: int) -> Tensor:
+        """The same as `image` with each pixel's spare byte, which makes it contiguous."""
         return self._pixels[self._starts[number] : self._starts[number + 1]].view(*self.sizes[number], 4)

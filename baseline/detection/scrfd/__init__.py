@@ -1,0 +1,1 @@
+"""InsightFace's SCRFD detectors, as PyTorch networks read from their ONNX files."""
