@@ -162,7 +162,7 @@ def test_one_experiment_never_overwrites_another(cli, data):
     for options in ((), ("--max-faces", 1), (), ("--limit", 2)):
         cli("detect", "-d", data, *options)
     rows = [len(baseline.read_scores(path).files) for path in sorted(Path("results").glob("*/*detections.txt"))]
-    assert rows == [12, 12, 2]
+    assert sorted(rows) == [2, 12, 12]
 
 
 def test_experiments_that_start_together_get_their_own_folders(data):

@@ -18,6 +18,7 @@ from baseline.execution.executor import Executor
 from baseline.extraction.embedder import Embedder
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import NO_SUBJECT
+from baseline.models.plugins import name_of
 from baseline.scoring.matcher import shortlist
 from baseline.scoring.templates import Templates, load_templates
 from baseline.stages.engine import Engine, engine_of, identified
@@ -75,6 +76,10 @@ class Pipeline:
         self.executor = choose_executor(self.work, self.config.cluster, device, gpus, parallel, client)
         self.templates: Templates | None = None
 
+    def __repr__(self) -> str:
+        models = ", ".join(name_of(self.experiment.option(part)) for part in ("detector", "extractor", "scorer"))
+        return f"<Pipeline {self.experiment.config_name}: {models}{', fitted' if self.templates else ''}>"
+
     def __enter__(self) -> Self:
         return self
 
@@ -109,13 +114,20 @@ class Pipeline:
         """Where its detections and its features are kept."""
         return Work.open(self.work).stores(identified(self.experiment, self.executor))
 
-    def on(self, data: Data, named: Mapping[str, Any] = {}, results: str | Path = "results", **changes: Any) -> Call:
+    def on(
+        self,
+        data: Data,
+        named: Mapping[str, Any] = {},
+        results: str | Path = "results",
+        name: str | None = None,
+        **changes: Any,
+    ) -> Call:
         """Sets up one call on a data folder. `named` holds the outputs that the user named, by kind."""
         protocol = Protocol(data)
         experiment = self.experiment.but(data=str(protocol.directory), **changes)
         experiment.check_edition(protocol.edition)
         work = Work.open(self.work, self.force)
-        return Call(experiment, work, self.executor, Results(experiment, work, self.executor, results, named))
+        return Call(experiment, work, self.executor, Results(experiment, work, self.executor, results, named, name))
 
     def fit(self, training: ImageSet | Data) -> Self:
         """Enrols a labelled set, or the training set of a data folder. Features are kept in the work folder."""

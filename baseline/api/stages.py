@@ -25,9 +25,10 @@ def detect(
     limit: int | None = None,
     display: bool = False,
     results: str | Path = "results",
+    name: str | None = None,
 ) -> Outcome:
     """Writes the detection score file of one set, or of a plain folder. `display` adds pictures of the boxes."""
-    call = (system or Pipeline()).on(data, {"detections": output}, results, limit=limit, detects_only=True)
+    call = (system or Pipeline()).on(data, {"detections": output}, results, name, limit=limit, detects_only=True)
     images = call.work.probes(call.experiment, which)
     found = detection.detect(images, *call)
     if display:
@@ -67,6 +68,7 @@ def score(
     limit: int | None = None,
     subjects: int | None = None,
     results: str | Path = "results",
+    name: str | None = None,
     features_file: File = None,
     models_file: File = None,
     probes_file: File = None,
@@ -77,7 +79,7 @@ def score(
         raise BaselineError("a fitted pipeline enrols nobody; save its templates with `pipeline.templates.save(FILE)`")
     named = {"scores": output, "exported features": probes_file}
     named |= {"exported training features": features_file, "exported templates": models_file}
-    call = system.on(data, named, results, limit=limit, subjects=subjects, fitted=fitted and fitted.digest())
+    call = system.on(data, named, results, name, limit=limit, subjects=subjects, fitted=fitted and fitted.digest())
     scoring.score(call.work.probes(call.experiment, which), fitted or call.work.gallery(call.experiment), *call)
     return call.results.outcome
 
@@ -91,11 +93,12 @@ def run(
     limit: int | None = None,
     subjects: int | None = None,
     results: str | Path = "results",
+    name: str | None = None,
 ) -> Outcome:
     """Writes both score files and, if the set has labels, curves and report. `output` names the recognition file."""
     system, fitted = _with_templates(system, subjects)
     named = {"scores": output, "detections": None}
-    call = system.on(data, named, results, limit=limit, subjects=subjects, fitted=fitted and fitted.digest())
+    call = system.on(data, named, results, name, limit=limit, subjects=subjects, fitted=fitted and fitted.digest())
     whole.run(call.work.probes(call.experiment, which), fitted or call.work.gallery(call.experiment), *call)
     return call.results.outcome
 

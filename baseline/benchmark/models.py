@@ -18,9 +18,9 @@ import torch
 from facenet_pytorch import InceptionResnetV1
 
 import baseline
-from baseline.api.compare import options_of
 from baseline.core.editions import EDITIONS
 from baseline.core.opencv import cv2
+from baseline.core.settings import options_of
 from baseline.evaluation.tables import format_table
 from baseline.extraction.magface import IResNet100
 from baseline.formats.protocol import LABELLED

@@ -1,21 +1,12 @@
-"""The commands that list and compare models."""
+"""The command that lists the models."""
 
-from dataclasses import replace
 from importlib.metadata import EntryPoint
 from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from baseline.cli import options
-from baseline.cli.app import Many, main
-from baseline.cli.options import PATH, take_system, together
-from baseline.cli.stages import summarise
+from baseline.cli.app import main
 from baseline.core.errors import BaselineError
-
-if TYPE_CHECKING:
-    from baseline.api.pipeline import Pipeline
 
 # Names that stand for a family, with the module that it needs, our extra for that, and where its weights are.
 FAMILIES = {
@@ -80,48 +71,3 @@ def _weights(point: EntryPoint, builtin: dict[str, str]) -> str:
         return f"{origin}weights present: {path}"
     how = "downloaded on first use" if weights.url else f"put {weights.names[0]} in ./models"
     return f"{origin}weights absent; {how}"
-
-
-@main.command()
-@together(options.data, options.config(), options.which)
-@click.option(
-    "-e",
-    "--extractors",
-    "--extractor",
-    cls=Many,
-    required=True,
-    metavar="NAME...",
-    help="The extractors. Each may end in ,weights=FILE and ,preset=NAME.",
-)
-@click.option("-l", "--labels", cls=Many, metavar="TEXT...", help="One name for each.")
-@click.option("-w", "--dir-file", "plot", type=PATH, help="The plot: PDF, PNG or SVG. Without it, a PDF in results/.")
-@together(options.json_file, options.rank, options.detection, options.enrolment, options.scoring)
-@together(options.limit, options.subjects, options.results, options.computing)
-def compare(extractors: tuple[str, ...], labels: tuple[str, ...], json_file: Path | None, **given: Any) -> None:
-    """Run several extractors over the same detections, for one plot and one table."""
-    from baseline.api.compare import compare
-    from baseline.core.files import check_outputs, write_json
-    from baseline.evaluation.tables import operating_table
-    from baseline.formats.protocol import Protocol
-
-    if len(set(extractors)) < len(extractors):
-        raise BaselineError("an extractor is given twice")
-    if labels and len(labels) != len(extractors):
-        raise BaselineError(f"{len(labels)} labels were given for {len(extractors)} extractors")
-    stage = {name: given.pop(name) for name in ("data", "which", "plot", "rank", "limit", "subjects", "results")}
-    check_outputs([stage["plot"], json_file], Protocol(stage["data"]).tables().values())
-    # Each is loaded once beforehand, so that a fault in the last one does not wait for the work of the others.
-    names = [system_for(entry, given).extractor.name for entry in extractors]
-    labels = labels or (tuple(names) if len(set(names)) == len(names) else extractors)
-    outcome = compare(systems=(system_for(entry, given) for entry in extractors), labels=labels, **stage)
-    curves = list(outcome.curves.values())
-    click.echo(f"\n{operating_table(curves)}\n")
-    if json_file:
-        write_json(json_file, {"format": 1, "results": [curve.as_json() for curve in curves]})
-    summarise(replace(outcome, curves={}))
-
-
-def system_for(entry: str, given: dict[str, Any]) -> "Pipeline":
-    from baseline.api.compare import options_of
-
-    return take_system(given | options_of(entry))

@@ -29,6 +29,7 @@ which = click.option("-y", "--which-set", "which", default="validation", help="T
 limit = click.option("--limit", type=COUNT, metavar="N", help="Only the set's first N images.")
 subjects = click.option("--subjects", type=COUNT, metavar="N", help="Only the images of subjects 1 to N.")
 results = click.option("--results", type=PATH, default="results", help="Where result folders are made.")
+name = click.option("--name", help="The experiment's folder among the results.")
 work = click.option("--work", type=PATH, default="work", help="Where stages keep their results.")
 earlier_work = click.option(
     "--work",
@@ -46,22 +47,24 @@ device = together(
     click.option("-g", "--gpus", cls=Many, type=click.IntRange(0), metavar="ID...", help="The GPUs to use."),
     click.option("--device", help="cpu or cuda; without it, a GPU if there is one."),
 )
-detection = together(
-    click.option("--detector", help="mtcnn, yunet, labels, a tuned model, a score file or a plug-in."),
+detector = click.option("--detector", help="mtcnn, yunet, labels, a tuned model, a score file or a plug-in.")
+detector_settings = together(
     click.option("--thresholds", type=float, nargs=3, metavar="P R O", help="Of MTCNN's three networks."),
     click.option("--min-face", type=float, help="The smallest face: pixels, or a share of the short side."),
     click.option("--max-faces", type=int, metavar="N", help="The most boxes per image."),
 )
+detection = together(detector, detector_settings)
 extraction = together(
     click.option("--extractor", help="se-vgg2, lbphs, timm:MODEL, an ONNX file or a plug-in; see `baseline list`."),
     click.option("--weights", type=PATH, help="The extractor's weights."),
     click.option("--preset", help="The input format of a model that declares none, such as arcface."),
 )
-enrolment = together(
-    click.option("--scorer", help="cosine or a plug-in."),
+scorer = click.option("--scorer", help="cosine or a plug-in.")
+template_settings = together(
     click.option("--template", metavar="FILE.py:NAME", help="Your own function from features to a template."),
     click.option("--unknown-templates/--no-unknown-templates", default=None, help="Use the -1 and -2 templates."),
 )
+enrolment = together(scorer, template_settings)
 scoring = together(
     click.option("--similarity", metavar="FILE.py:NAME", help="Your own function to compare with."),
     click.option("-m", "--maximum-scores", "max_scores", type=COUNT, metavar="N", help="The most pairs in a row."),
@@ -87,7 +90,7 @@ overlap = click.option(
 rank = click.option("-R", "--rank", type=COUNT, default=1, help="A face counts if its subject is within this rank.")
 
 
-def take_system(options: dict[str, Any]) -> "Pipeline":
+def take_system(options: dict[str, Any], **changes: Any) -> "Pipeline":
     """Builds the pipeline from the options that belong to it, and removes those from `options`."""
     pipeline_class = _import_pipeline()
     from baseline.core.experiment import KEYS
@@ -96,7 +99,7 @@ def take_system(options: dict[str, Any]) -> "Pipeline":
     if not spreads and len(options.get("gpus", ())) > 1:
         raise BaselineError("this command works on one device; give -g one GPU")
     names = [*inspect.signature(pipeline_class).parameters, *KEYS]
-    settings = {name: options.pop(name) for name in names if name in options}
+    settings = {name: options.pop(name) for name in names if name in options} | changes
     pipeline = pipeline_class(**settings)
     if pipeline.executor is pipeline.executor.local:
         return pipeline

@@ -25,6 +25,7 @@ recognition = together(
     options.limit,
     options.subjects,
     options.results,
+    options.name,
     options.computing,
 )
 
@@ -63,7 +64,7 @@ def run(**given: Any) -> None:
 @options.which
 @click.option("-w", "--result-file", "output", type=PATH, help="The detection score file.")
 @click.option("-x", "--display", is_flag=True, help="Also write pictures with the boxes drawn.")
-@together(options.limit, options.results, options.computing)
+@together(options.limit, options.results, options.name, options.computing)
 def detect(**given: Any) -> None:
     """Find the faces of a set, or of a plain folder of images."""
     call("detect", given)

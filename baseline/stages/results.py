@@ -18,7 +18,7 @@ from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import read_scores
 from baseline.models.plugins import name_of
 from baseline.stages.engine import identified
-from baseline.store.folders import experiment_folder, provenance
+from baseline.store.folders import check_name, experiment_folder, named_folder, provenance
 from baseline.store.ledger import save_note
 from baseline.store.work import Work
 
@@ -33,7 +33,7 @@ ENDINGS = {
 }
 
 
-@dataclass
+@dataclass(repr=False)
 class Outcome:
     """What a stage did. Check `failures`: the images in it are missing from the outputs."""
 
@@ -41,6 +41,9 @@ class Outcome:
     failures: dict[str, str] = field(default_factory=dict)  # the cause, by path
     missing_subjects: list[int] = field(default_factory=list)  # known, but with no detected training face
     curves: dict[str, Curve] = field(default_factory=dict)  # "detection" and "recognition", from `run`
+
+    def __repr__(self) -> str:
+        return f"<Outcome: files {list(self.files)}, curves {list(self.curves)}, {len(self.failures)} failures>"
 
 
 class Results:
@@ -53,14 +56,17 @@ class Results:
         executor: Executor,
         root: str | Path,
         named: Mapping[str, str | Path | None],
+        name: str | None = None,
     ) -> None:
-        self.work, self.root, self.outcome = work, Path(root), Outcome()
+        self.work, self.root, self.name, self.outcome = work, Path(root), name, Outcome()
         self._experiment, self._aside = experiment, False
         self._identified = cache(partial(identified, experiment, executor))  # later, since it loads the models
         self.named = {kind: Path(path) for kind, path in named.items() if path}
         # Now, so that a bad name costs no time.
         unnamed = [self.root / RECORD] if (named.keys() - self.named.keys()) & ENDINGS.keys() else []
         check_outputs([*self.named.values(), *unnamed], _inputs(experiment))
+        if name is not None:
+            check_name(self.root, name, self._record)
 
     def coverage(self, probes: ImageSet, gallery: ImageSet | None = None) -> Coverage:
         """What a score file of these probes lacks, after the limits and the failures so far."""
@@ -102,6 +108,8 @@ class Results:
     @cached_property
     def _folder(self) -> Path:
         """Made only when it is needed, so that a command that fails early takes no name."""
+        if self.name:
+            return named_folder(self.root, self.name, self._record)
         experiment = self._identified()
         names = [experiment.config_name, *(name_of(experiment.option(part)) for part in ("detector", "extractor"))]
         return experiment_folder(self.root, names, self._record)

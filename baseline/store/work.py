@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
+from baseline.core.faces import UNKNOWN
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import Note, save_note
@@ -49,12 +52,27 @@ class Work:
         """The forgotten go last, so that the limits choose the same images as they did before."""
         if subjects:
             self.forgotten.without_faces(images)  # refuses new faces of theirs while they still have their ids
+            _tell_of_strangers(images, subjects)
         images = self.forgotten.without(images.of_subjects(subjects).first(limit))
         if not len(images):
             raise BaselineError(f"no image of the {images.name} set is left with these limits")
         if not images.directory.is_dir():
             raise BaselineError(f"the images of the {images.name} set belong in {images.directory}, which is missing")
         return images
+
+
+def _tell_of_strangers(images: ImageSet, subjects: int) -> None:
+    """A trial without them names nobody falsely, and so looks better than it is."""
+    if (labels := images.labels) is None or images.name == images.rules.training:
+        return
+    unknown = labels.subjects == UNKNOWN
+    shown = np.isin(labels.image, labels.image[(labels.subjects >= 0) & (labels.subjects <= subjects)])
+    if dropped := np.count_nonzero(unknown & ~shown):
+        log.warning(
+            "keeping only the images of subjects 1 to %d drops %d of the %d unknown faces of the %s set. There are "
+            "fewer false identifications, so the rates are higher than on the whole set",
+            *(subjects, dropped, np.count_nonzero(unknown), images.name),
+        )
 
 
 def data_folder(images: ImageSet) -> Path:
