@@ -65,11 +65,14 @@ class ScoreFile:
 
     def places(self, files: Sequence[str]) -> np.ndarray:
         """For each of this file's names, its place in `files`, or -1."""
-        numbers = {name.strip(): number for number, name in enumerate(files)}
-        if suffix := EDITIONS[self.edition].dropped_suffix:
-            numbers = {name.removesuffix(suffix): number for name, number in numbers.items()} | numbers
-        numbers = {composed(name): number for name, number in numbers.items()} | numbers
-        return np.array([numbers.get(name, numbers.get(composed(tidy_name(name)), -1)) for name in self.files], int)
+        numbers = dict(zip(files, range(len(files)), strict=True))
+        places = np.array([numbers.get(name, -1) for name in self.files], int)
+        if len(lacking := np.flatnonzero(places < 0)):
+            suffix = EDITIONS[self.edition].dropped_suffix
+            tidy = {composed(name.strip()): number for name, number in numbers.items()}
+            tidy = {name.removesuffix(suffix): number for name, number in tidy.items()} | tidy
+            places[lacking] = [tidy.get(composed(tidy_name(self.files[at])), -1) for at in lacking]
+        return places
 
     def on(self, files: Sequence[str]) -> Scores:
         """The rows for `files`, with `image` numbering those."""
