@@ -140,6 +140,10 @@ def test_unreadable_frames_keep_their_places(cli, sea):
     given = "track", "-d", sea / "set.json", "--detections", sea / "found.json", "-w", "s.json"
     assert "2 of the frames" in cli(*given, "--frames", "frames", status=1).output
     assert score(cli, sea / "set.json", "s.json")["HOTA"] > 0.95
+    earlier = Path("s.json").read_text()
+    Path("frames/9.jpg").unlink()
+    assert "so it stays" in cli(*given, "--frames", "frames", status=1).output
+    assert Path("s.json").read_text() == earlier
     assert "no frame of DJI_0057.MP4" in cli(*given, "--frames", ".", status=1).output
 
 

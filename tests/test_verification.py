@@ -400,9 +400,10 @@ def test_faceless_and_broken_images_keep_their_place(verify):
     expected[0] = -2
     assert scores_of(verify) == pytest.approx(expected, abs=1e-5)
     Path("data/faces/6-1.png").write_bytes(b"")
+    assert scores_of(verify, status=1) == pytest.approx(expected, abs=1e-5)  # the whole entry stays
     expected[:, 1] = -2
-    assert scores_of(verify, status=1) == pytest.approx(expected, abs=1e-5)
-    assert "without a face: 1. Unreadable images: 1." in Path("s-statement.txt").read_text()
+    assert open_matrix("s-partial.mtx").read() == pytest.approx(expected, abs=1e-5)
+    assert "without a face: 1. Unreadable images: 1." in Path("s-partial-statement.txt").read_text()
 
 
 def test_a_signature_of_several_images_is_their_mean(verify):

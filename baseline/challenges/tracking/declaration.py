@@ -1,5 +1,7 @@
 """What an entrant declares with a submission: its speed, hardware and inputs."""
 
+import json
+import math
 import platform
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -16,6 +18,14 @@ def declaration_for(submission: Path, is_folder: bool) -> Path:
     """A folder has no extension to drop, even if its name has a dot."""
     path = submission.resolve()
     return path.with_name(f"{path.name if is_folder else path.stem}-run.json")
+
+
+def unreadable_frames(declaration: Path) -> float:
+    """How many frames an earlier run could not read; infinite if there was no such run."""
+    try:
+        return float(json.loads(declaration.read_bytes())["unreadable_frames"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return math.inf
 
 
 def declare(

@@ -1,6 +1,7 @@
 """Tracking a set of clips and writing the submission."""
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ import numpy as np
 
 from baseline.challenges.tracking import mot, seadronessee
 from baseline.challenges.tracking.clips import Boxes, Clip
-from baseline.challenges.tracking.declaration import declaration_for, declare
+from baseline.challenges.tracking.declaration import declaration_for, declare, unreadable_frames
 from baseline.challenges.tracking.sets import is_json, read_clips
 from baseline.challenges.tracking.submission import outputs_for, write_submission
 from baseline.challenges.video.ahead import ahead
@@ -64,11 +65,17 @@ def track(
     check_outputs([*files, declaration, *drawn], [*sources, *(file for clip in clips for file in clip.sources)])
     outcome = Outcome({"submission": output, "declaration": declaration} | ({"videos": videos} if videos else {}))
     lengths = [clip.length or public[at].length for at, clip in enumerate(clips)]
+    tolerated = unreadable_frames(declaration) if files[0].exists() else math.inf
 
     def followed(at: int) -> Iterator[Boxes]:
         detect = partial(_detect, finder) if finder else _listed(public[at], lengths[at])
         tracked = 0
         for tracks in _follow(clips[at], lengths[at], detect, settings, bool(finder), drawn[at], outcome.failures):
+            if len(outcome.failures) > tolerated:
+                raise BaselineError(
+                    f"{outcome.failures[-1]} cannot be read, and {output} was made from more frames, so it stays. "
+                    "Mend the frames, or name another output with -w"
+                )
             yield tracks
             tracked += len(tracks)
             bar.update()

@@ -1,5 +1,6 @@
 """How a matrix was made: a record for scripts, and the statement that goes with an entry."""
 
+import json
 import logging
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,15 @@ def findings(features: Features, lists: list[Listed], trained: list[Listed]) -> 
         "unreadable": features.failures,
         "notre_dame_training": notre_dame,
     }
+
+
+def unreadable_images(matrix: Path) -> int | None:
+    """How many images the run that wrote a matrix could not read. None if there is no such matrix."""
+    try:
+        record = json.loads(matrix.with_name(f"{matrix.stem}-provenance.json").read_bytes())
+        return len(record["unreadable"]) if matrix.exists() else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
 
 def statement(record: dict[str, Any], engine: Engine, written: dict[str, Path], roc: Roc | None) -> str:

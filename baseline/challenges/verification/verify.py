@@ -19,7 +19,7 @@ from baseline.challenges.verification.names import bare_name
 from baseline.challenges.verification.presenting import plot_rocs, write_roc
 from baseline.challenges.verification.roc import Roc, measure
 from baseline.challenges.verification.sigsets import read_sigset
-from baseline.challenges.verification.statement import findings, provenance, statement
+from baseline.challenges.verification.statement import findings, provenance, statement, unreadable_images
 from baseline.core.errors import BaselineError, some
 from baseline.core.faces import Faces
 from baseline.core.files import check_outputs, write_json, writing
@@ -80,19 +80,21 @@ def verify(
     name = bare_name(experiment or inputs["query"])
     record = provenance(described, data, inputs, training_images)
     matrix = Path(output) if output else Path(results) / _folder(name, system, record) / f"{name}.mtx"
-    files = {"scores": matrix} | {kind: matrix.with_name(f"{matrix.stem}-{end}") for kind, end in BESIDE.items()}
-    earlier = [files[kind] for kind in BESIDE]
-    if transposed:
-        files["scores by target"] = Path(transposed)
-    if "mask" in inputs:
-        earlier.remove(files.pop("unofficial mask"))
-    check_outputs(files.values(), filter(None, [*inputs.values(), experiment, system.config.extractor.weights]))
+    files = _outputs(matrix, transposed, "mask" in inputs)
+    sources = list(filter(None, [*inputs.values(), experiment, system.config.extractor.weights]))
+    check_outputs(files.values(), sources)
 
     if trained:
         features.fit(trained[0])
     columns, rows = features.of(targets, "targets"), features.of(queries, "queries")
-    for path in earlier:  # an earlier run's entry must never lie beside new scores
-        path.unlink(missing_ok=True)
+    if (earlier := unreadable_images(matrix)) is not None and earlier < len(features.failures):
+        log.warning("%s was made from more images, so it stays", matrix)
+        matrix = _partial(matrix)
+        files = _outputs(matrix, transposed and _partial(Path(transposed)), "mask" in inputs)
+        check_outputs(files.values(), sources)
+    for kind, path in _outputs(matrix, None, "mask" in inputs).items():
+        if kind in BESIDE:  # an earlier run's entry must never lie beside new scores
+            path.unlink(missing_ok=True)
     for kind, path in files.items():
         note_output(system.work, path, f"verification {kind}", data=str(data.resolve()))
     write_matrix(matrix, (inputs["target"].name, inputs["query"].name), pairs.shape, _similarities(rows, columns))
@@ -111,6 +113,19 @@ def verify(
     with writing(files["statement"]) as stream:
         stream.write(statement(record, system.engine, files, roc))
     return Outcome(files, features.failures), roc
+
+
+def _outputs(matrix: Path, transposed: File, has_mask: bool) -> dict[str, Path]:
+    files = {"scores": matrix} | {kind: matrix.with_name(f"{matrix.stem}-{end}") for kind, end in BESIDE.items()}
+    if transposed:
+        files["scores by target"] = Path(transposed)
+    if has_mask:
+        del files["unofficial mask"]
+    return files
+
+
+def _partial(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-partial")
 
 
 def _inputs(
