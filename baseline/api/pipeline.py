@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 
 from baseline.api.pictures import Pictures, analyse, is_one
+from baseline.api.viewing import Picture, crops_of
 from baseline.core.config import Config
 from baseline.core.errors import BaselineError, some
 from baseline.core.experiment import Experiment, describe
@@ -154,6 +156,12 @@ class Pipeline:
         """The same with the extractor's features, before any fitted projection."""
         faces = self._analyse(pictures, self.experiment)
         return faces[0] if is_one(pictures) else faces
+
+    def crops(self, picture: Picture) -> np.ndarray:
+        """What the extractor gets for each face of one picture, before its pixels are scaled: N x H x W x 3, in RGB."""
+        if not isinstance(faces := self.detect(picture), Faces):
+            raise BaselineError("crops takes one picture at a time")
+        return crops_of(picture, faces, self.extractor)
 
     def predict(self, pictures: Pictures) -> list[Prediction] | list[list[Prediction]]:
         """Each picture's faces, most confident first, with the subjects that a score file would list."""

@@ -31,6 +31,9 @@ class Templates:
     sample_features: np.ndarray | None = None  # the extractor's, which tell it from others; format 1 has none
     images: ImageSet | None = None  # what they were fitted on; the file does not keep it
 
+    def __repr__(self) -> str:
+        return f"<Templates of {np.count_nonzero(self.subjects >= 0)} subjects: {', '.join(self.fitted)}>"
+
     @property
     def subjects(self) -> np.ndarray:
         """Rising; -2 is background and -1 unknown."""
