@@ -43,7 +43,7 @@ def read(source: Source) -> Iterator[Picture]:
         with source.reading(file):
             content = json.loads(file.read_text("utf-8-sig"))
             if file == source.path or (isinstance(content, dict) and "images" in content):
-                yield from _pictures(source, file, msgspec.convert(content, Labels))
+                yield from _pictures(source, file, msgspec.convert(content, Labels, strict=False))
 
 
 def _pictures(source: Source, file: Path, labels: Labels) -> Iterator[Picture]:
