@@ -252,7 +252,7 @@ def test_faults_of_a_queue_get_a_message(cli, slurm, data, sbatch, change, messa
 def test_each_gpu_gets_a_worker_of_its_own(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda number: (9, 0))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
     system = Pipeline(extractor="lbphs", gpus=[0, 2])
     assert system.device.type == "cpu"

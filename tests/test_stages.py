@@ -209,7 +209,7 @@ def test_2018_scripts(cli, data):
         ("edition = 2024", (), "is for the 2024 edition"),
         ('base = "mine"', (), "no config called mine"),
         ("", ("-g", 99), "GPU 99 was asked for"),
-        ("", ("-y", "sample"), "has no sample.csv"),
+        ("", ("-y", "sample"), "has no sample set"),
         ("", ("-w", "data/protocol/training.csv"), "is also an input"),
         ("", ("-w", "data"), "cannot write"),
         ("", ("--weights", "mine.toml"), "takes no weights"),
