@@ -23,7 +23,7 @@ test-lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install uv
 	sed -n '/^\[project\]/,$$p' pyproject.toml | $(PINS) > $(LOWEST)/pins.txt
-	$(LOWEST)/bin/uv pip install -p $(LOWEST) -c $(LOWEST)/pins.txt -e ".[onnx,timm,cluster,notebook]" pytest hypothesis onnx onnxscript
+	$(LOWEST)/bin/uv pip install -p $(LOWEST) -c $(LOWEST)/pins.txt -e ".[onnx,cluster,notebook]" pytest hypothesis onnx onnxscript
 	$(LOWEST)/bin/pytest $(CORE_TESTS)
 	$(LOWEST)/bin/pytest $(EXTRA_TESTS)
 	grep '^video' pyproject.toml | $(PINS) > $(LOWEST)/video-pins.txt

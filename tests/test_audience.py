@@ -272,8 +272,7 @@ def test_plug_ins(cli):
         "def faces(rgb): return [[26, 36, 80, 92], [196, 36, 80, 92]], [1, 1]"
     )
     options = "--person-detector", "mine.py:bodies", "--detector", "mine.py:faces", "--extractor", "lbphs"
-    assert "--same-person" in cli("audience", film("v.mp4", [scene()]), *options, status=1).output
-    people = watch(cli, [scene((0, 20), (1, 190))] * 2, *options, "--same-person", 0.9).people
+    people = watch(cli, [scene((0, 20), (1, 190))] * 2, *options).people
     assert people.person.tolist() == [[0, 10, 130, 200], [-1] * 4]
     assert people.face.tolist() == [[26, 36, 106, 128], [196, 36, 276, 128]]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
 from facenet_pytorch import InceptionResnetV1
 from torch import nn
@@ -52,7 +53,7 @@ def small_network():
 
 @pytest.fixture(scope="module")
 def resnet():
-    return pytest.importorskip("timm").create_model(RESNET, pretrained=True, num_classes=0).eval()
+    return timm.create_model(RESNET, pretrained=True, num_classes=0).eval()
 
 
 def test_timm_gets_its_own_preprocessing(resnet):
@@ -89,6 +90,8 @@ def test_an_onnx_export_agrees_with_its_original(data, resnet):
     [
         ("arcface", 1, lambda rgb: (rgb - 127.5) / 127.5),
         ("AdaFace", 3, lambda rgb: (rgb.flip(1) - 127.5) / 127.5),
+        ("adaface-original", 3, lambda rgb: (rgb.flip(1) - 127.5) / 127.5),
+        ("adaface-cvlface", 3, lambda rgb: (rgb - 127.5) / 127.5),
         ("magface", 16, lambda rgb: rgb.flip(1) / 255),
         ("sface", 2, lambda rgb: rgb),
     ],
@@ -139,13 +142,12 @@ def test_onnx_faults_name_the_way_out(cli, data, monkeypatch):
     def fault(*options):
         return cli("extract", "-d", data, "--extractor", *options, status=1).stderr
 
-    assert "arcface | arcface-mxnet | adaface | magface | sface" in fault("net.onnx")
+    assert "arcface | arcface-mxnet | adaface-original | adaface-cvlface | magface | sface" in fault("net.onnx")
     assert "cut off" in fault("cut.onnx", "--preset", "sface")
     assert "web page" in fault("page.onnx", "--preset", "sface")
     assert "not YuNet" in fault("lbphs", "--detector", "net.onnx")
-    for module, model, extra in (("onnxruntime", "net.onnx", "onnx"), ("timm", "timm:resnet18", "timm")):
-        monkeypatch.setitem(sys.modules, module, None)
-        assert f'pip install ".[{extra}]"' in fault(model, "--preset", "sface")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert 'pip install ".[onnx]"' in fault("net.onnx", "--preset", "sface")
 
 
 def magface_by_the_paper(images):

@@ -26,12 +26,13 @@ CREDIT = "Demo data of uccs-baseline. The faces are from The Database of Faces, 
 AMBER = (255, 190, 60)
 
 
-def demo(folder: Path) -> Outcome:
+def demo(folder: Path, config: str | Path | None = None) -> Outcome:
     """Lays out folder/data in the UCCS format, runs the pipeline on it, and draws the names on one scene."""
-    log.info("The demo uses the lbphs extractor, which needs no download. On your own data the default is se-vgg2.")
+    if config is None:
+        log.info("The demo uses the lbphs extractor, which needs no download. Try trained networks with -c light.")
     data = folder / "data"
     lay_out(data)
-    system = Pipeline(extractor="lbphs", work=folder / "work")
+    system = Pipeline(config or "default", extractor=None if config else "lbphs", work=folder / "work")
     outcome = run(data, system, results=folder / "results")
     submission = score(data, system, which="test", results=folder / "results").files["scores"]
     outcome.files = {"test submission": submission} | outcome.files

@@ -8,12 +8,6 @@ import click
 from baseline.cli.app import main
 from baseline.core.errors import BaselineError
 
-# Names that stand for a family, with the module that it needs, our extra for that, and where its weights are.
-FAMILIES = {
-    "timm:MODEL": ("timm", "timm", "fetched by timm on first use, or --weights FILE"),
-    "FILE.onnx": ("onnxruntime", "onnx", "in the file; needs --preset"),
-}
-
 
 @main.command("list")
 def list_models() -> None:
@@ -35,8 +29,8 @@ def list_models() -> None:
         edition = f"the {config.edition} edition" if config.edition else "either edition"
         configs[name] = f"{config.detector.name} and {config.extractor.name}, for {edition}"
     families = {
-        name: where if find_spec(module) else f'needs {module}: pip install ".[{extra}]"'
-        for name, (module, extra, where) in FAMILIES.items()
+        "timm:MODEL": "fetched by timm on first use, or --weights FILE",
+        "FILE.onnx": "needs --preset" if find_spec("onnxruntime") else 'needs onnxruntime: pip install ".[onnx]"',
     }
     plugin = {"FILE.py:NAME": "your own; see docs/plugins.md"}
     sections = {

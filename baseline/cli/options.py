@@ -40,7 +40,7 @@ json_file = click.option("--json", "json_file", type=PATH, help="Also write the 
 
 
 def config(default: str = "default") -> Decorator:
-    return click.option("-c", "--config", default=default, help="default, uccs-2018, uccs-2024 or a file.")
+    return click.option("-c", "--config", default=default, help="light, modern, uccs-2018, uccs-2024 or a file.")
 
 
 device = together(
@@ -55,7 +55,7 @@ detector_settings = together(
 )
 detection = together(detector, detector_settings)
 extraction = together(
-    click.option("--extractor", help="se-vgg2, lbphs, timm:MODEL, an ONNX file or a plug-in; see `baseline list`."),
+    click.option("--extractor", help="A name from `baseline list`, a tuned model, an ONNX file or a plug-in."),
     click.option("--weights", type=PATH, help="The extractor's weights."),
     click.option("--preset", help="The input format of a model that declares none, such as arcface."),
 )

@@ -98,8 +98,9 @@ def score(**given: Any) -> None:
 
 @main.command()
 @click.option("-o", "--output", type=PATH, default="baseline-demo", help="The folder to make.")
-def demo(output: Path) -> None:
-    """Do the whole job on sample photographs, offline."""
+@click.option("-c", "--config", help="Such as light, whose weights are downloaded. Without it, none are needed.")
+def demo(output: Path, config: str | None) -> None:
+    """Do the whole job on sample photographs."""
     from baseline.api.demo import demo
 
-    summarise(demo(output))
+    summarise(demo(output, config))

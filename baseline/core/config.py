@@ -28,6 +28,8 @@ class DetectorConfig(Section, frozen=True):
 
 class ExtractorConfig(Section, frozen=True):
     name: str
+    mirror: bool
+    antialias: bool
     weights: str | None = None
     preset: str | None = None
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from baseline.core.devices import faces_per_chunk
 from baseline.core.errors import BaselineError
+from baseline.extraction.crops import WarpedCrop
 from baseline.extraction.embedder import Embedder
 from baseline.extraction.extractor import Extractor, preset
 from baseline.models.checkpoints import load_strictly, read_state
@@ -17,12 +17,19 @@ from baseline.models.weights import existing
 BUILTIN = {
     "se-vgg2": "baseline.extraction.se_vgg2:builder",
     "lbphs": "baseline.extraction.lbphs:builder",
+    "edgeface-xxs": "baseline.extraction.edgeface:xxs",
+    "edgeface-xs": "baseline.extraction.edgeface:xs",
+    "edgeface-s": "baseline.extraction.edgeface:small",
+    "edgeface-base": "baseline.extraction.edgeface:base",
+    "arcface-r50": "baseline.extraction.published:arcface",
+    "adaface-ir101": "baseline.extraction.published:adaface",
+    "sface": "baseline.extraction.published:sface",
     "magface": "baseline.extraction.magface:builder",
     "facenet": "baseline.extraction.facenet:builder",
     "timm": "baseline.extraction.timm:builder",
     ".onnx": "baseline.extraction.onnx:builder",
 }
-TAKE_NO_ARGUMENT = ("se-vgg2", "lbphs", "magface", "facenet")
+TAKE_NO_ARGUMENT = BUILTIN.keys() - {"timm"}
 
 
 def load_extractor(wanted: Any, request: Request) -> Embedder:
@@ -48,5 +55,6 @@ def load_extractor(wanted: Any, request: Request) -> Embedder:
         network, path = deepcopy(model.model), existing(named)  # the caller's network keeps its own weights
         load_strictly(network, read_state(path), path)
         model = replace(model, model=network)
-    chunk = config.compute.faces or faces_per_chunk(request.device)
-    return Embedder(replace(model, name=found.name), request.device, config.exact, chunk, found.origin)
+    if config.extractor.antialias and isinstance(model.crop, WarpedCrop):
+        model = replace(model, crop=replace(model.crop, antialias=True))
+    return Embedder(replace(model, name=found.name), request.device, config, found.origin)

@@ -1,6 +1,6 @@
 """The ways to cut a face out of its frame. Each gives N x 3 x H x W RGB floats from 0 to 255, on the frames' device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -23,7 +23,14 @@ class Crop(Protocol):
 
 
 @dataclass(frozen=True)
-class AlignedCrop:
+class WarpedCrop:
+    """With `antialias`, a face that is much larger than the crop is averaged down, not sampled."""
+
+    antialias: bool = field(default=False, kw_only=True, repr=False)
+
+
+@dataclass(frozen=True)
+class AlignedCrop(WarpedCrop):
     """Moves the five landmarks onto `template`, given in pixels of the crop. `size` is a side or (width, height).
 
     Without a template, ArcFace's is scaled to the crop's height and centred.
@@ -42,11 +49,11 @@ class AlignedCrop:
         width, height = _sides(self.size)
         template = self.template or np.array(TEMPLATE) * height / 112 + [(width - height) / 2, 0]
         turn, shift = fit_similarity(template, faces.landmarks)
-        return warp(frames, faces.image, (turn, turn * 1j, shift), width, height)
+        return warp(frames, faces.image, (turn, turn * 1j, shift), width, height, self.antialias)
 
 
 @dataclass(frozen=True)
-class BoxCrop:
+class BoxCrop(WarpedCrop):
     """The box, grown by `margin` times its size and resized. With `stretch` off, it is widened to the crop's shape."""
 
     size: int | tuple[int, int] = 224
@@ -58,7 +65,8 @@ class BoxCrop:
         steps = boxes[:, 2:] * (1 + self.margin) / sides
         steps = steps if self.stretch else steps.max(1, keepdims=True).repeat(2, 1)
         origin = boxes[:, :2] + boxes[:, 2:] / 2 - 0.5 - steps * (sides - 1) / 2
-        return warp(frames, faces.image, (steps[:, 0], steps[:, 1] * 1j, origin @ [1, 1j]), *sides.tolist())
+        maps = steps[:, 0], steps[:, 1] * 1j, origin @ [1, 1j]
+        return warp(frames, faces.image, maps, *_sides(self.size), self.antialias)
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,7 @@ class Crop2018:
 
 
 @dataclass(frozen=True)
-class UprightCrop:
+class UprightCrop(WarpedCrop):
     """The 2018 framing, turned upright by the landmarks and padded with black at the border."""
 
     size: int = 224
@@ -91,7 +99,7 @@ class UprightCrop:
         centre = (low + (skipped + 112) * step - 0.5) @ [1, 1j]
         across = step[:, 0] * 224 / self.size * np.exp(1j * roll(faces.boxes, faces.landmarks))
         origin = centre - across * (1 + 1j) * (self.size - 1) / 2
-        return warp(frames, faces.image, (across, across * 1j, origin), self.size, self.size)
+        return warp(frames, faces.image, (across, across * 1j, origin), self.size, self.size, self.antialias)
 
 
 def is_our_crop(crop: Crop) -> bool:

@@ -5,20 +5,23 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from baseline.core.devices import half_precision, in_chunks
+from baseline.core.config import Config
+from baseline.core.devices import faces_per_chunk, half_precision, in_chunks
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import UNIDENTIFIED
 from baseline.core.faces import Faces
 from baseline.core.files import digest
 from baseline.core.vectors import Projection, unit_length
-from baseline.extraction.crops import REVISION, Crop, is_our_crop
-from baseline.extraction.extractor import Extractor
+from baseline.extraction.crops import REVISION, Crop, WarpedCrop, is_our_crop
+from baseline.extraction.extractor import Extractor, Strangers
 from baseline.extraction.onnx import OnnxModel
 from baseline.imaging.frames import Frames
 from baseline.models.calling import one_thread, user_code
@@ -34,19 +37,20 @@ SAMPLE_LANDMARKS = ((28, 52), (64, 52), (46, 71), (31, 89), (61, 89))
 class Embedder:
     """`settings` holds all that the features depend on, and `sample_features` tells it apart on any machine."""
 
-    def __init__(self, declared: Extractor, device: torch.device, exact: bool, chunk: int, origin: Origin) -> None:
-        self.declared, self.device, self.chunk, self.origin = declared, device, chunk, origin
+    def __init__(self, declared: Extractor, device: torch.device, config: Config, origin: Origin) -> None:
+        self.declared, self.device, self.origin = declared, device, origin
+        self.chunk, self.mirror = config.compute.faces or faces_per_chunk(device), config.extractor.mirror
         self.name = declared.name or "extractor"
         # Copies, so that the caller's network keeps its device and mode, and later training cannot change ours.
         self._models = {torch.float32: self._placed(torch.float32)}
         self.precision = torch.float32
         with nullcontext() if declared.version else one_thread(), origin.watching():
-            crops = self._sample_crops()
+            crops = self._sample_crops(portraits()[:4, 0])
             self.sample_features = self.embed(crops)
             if not declared.version:
                 self._check_repeatable(crops, self.sample_features)
         self.dimensions = self.sample_features.shape[1]
-        if declared.half and not exact and (half := half_precision(device)):
+        if declared.half and not config.exact and (half := half_precision(device)):
             self._try_precision(half, crops, self.sample_features)
         self.settings = {
             "model": self._identity(),
@@ -55,6 +59,8 @@ class Embedder:
             "normalize": declared.normalize,
             "precision": str(self.precision).removeprefix("torch."),
         }
+        if self.mirror:  # absent otherwise, so that features from before this setting stay valid
+            self.settings["mirror"] = True
 
     def __call__(self, frames: Frames, faces: Faces) -> np.ndarray:
         return np.asarray(self.with_features(frames, faces).features)
@@ -64,12 +70,31 @@ class Embedder:
         framed = faces if faces.framing is None else replace(faces, boxes=faces.framing)
         features = np.empty((len(faces), self.dimensions), np.float32)
         for start in range(0, len(faces), self.chunk):
-            batch = self.embed(self.declared.crop(frames, framed[start : start + self.chunk]))
+            batch = self.features(self.declared.crop(frames, framed[start : start + self.chunk]))
             if batch.shape[1] != self.dimensions:
                 raise BaselineError(f"{self.name} gave {self.dimensions} values per face, and then {batch.shape[1]}")
             features[start : start + self.chunk] = batch
         lengths = np.linalg.norm(features, axis=1)
         return replace(faces, features=unit_length(features) if self.declared.normalize else features, lengths=lengths)
+
+    def features(self, crops: Tensor) -> np.ndarray:
+        """The model's output, averaged with that for the mirror image if the config says so."""
+        if not self.mirror:
+            return self.embed(crops)
+        return self.embed(torch.cat([crops, crops.flip(3)])).reshape(2, len(crops), -1).mean(0)
+
+    @cached_property
+    def strangers(self) -> Strangers:
+        """As declared. Otherwise a rough guess from the twelve sample people, with cosines taken to be normal."""
+        if self.declared.strangers:
+            return Strangers(*self.declared.strangers)
+        images = portraits()[:, ::3]
+        people = np.arange(len(images)).repeat(images.shape[1])
+        features = unit_length(self.features(self._sample_crops(np.concatenate(images))))
+        cosines = (features @ features.T)[people[:, None] < people]
+        cosine = NormalDist(cosines.mean(), cosines.std()).inv_cdf(1 - 1 / 1000)
+        log.info("Going by the sample faces, one pair of strangers in 1,000 reaches %.3f with %s", cosine, self.name)
+        return Strangers(float(cosine), 1000)
 
     @torch.inference_mode()
     def embed(self, crops: Tensor | np.ndarray) -> np.ndarray:
@@ -122,8 +147,7 @@ class Embedder:
         with user_code(f"preparing {self.name}"):
             return deepcopy(model).to(self.device, precision).eval() if isinstance(model, nn.Module) else model
 
-    def _sample_crops(self) -> Tensor:
-        images = portraits()[:4, 0]
+    def _sample_crops(self, images: np.ndarray) -> Tensor:
         boxes, landmarks = (np.array([shape] * len(images), np.float32) for shape in (SAMPLE_BOX, SAMPLE_LANDMARKS))
         faces = Faces(np.arange(len(images)), boxes, np.ones(len(images), np.float32), landmarks)
         with user_code(f"the crop of {self.name}"):
@@ -153,4 +177,5 @@ def _describe(crop: Crop, sample_crops: Tensor) -> str:
     """A default `repr` holds an address, which differs from run to run."""
     if " at 0x" in repr(crop):
         return digest(sample_crops.round().byte().cpu().numpy())
-    return repr(crop) if REVISION == 1 else f"{crop!r}, revision {REVISION}"
+    text = f"{crop!r}, antialiased" if isinstance(crop, WarpedCrop) and crop.antialias else repr(crop)
+    return text if REVISION == 1 else f"{text}, revision {REVISION}"

@@ -1,8 +1,9 @@
 """What an extractor declares: its model, its crop and its input format."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -10,6 +11,8 @@ from torch import Tensor
 from baseline.core.errors import BaselineError
 from baseline.core.vectors import Projection
 from baseline.extraction.crops import AlignedCrop, Crop
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,13 @@ class Pixels:
         return ((rgb.flip(1) if self.channels == "BGR" else rgb) - mean).div_(std)
 
 
+class Strangers(NamedTuple):
+    """About one pair of different people in `one_in` reaches this cosine, with one picture of each."""
+
+    cosine: float
+    one_in: int = 1000
+
+
 @dataclass(frozen=True)
 class Extractor:
     """`model` maps an N x 3 x H x W float tensor to N x D features; of a tuple, the first item counts."""
@@ -50,12 +60,14 @@ class Extractor:
     half: bool = False  # the network may run in half precision, if that passes a check on its weights
     thread_safe: bool = False  # several batches may be in the model at once
     version: str | None = None  # must change when the output does; without one, see models/identity.py
+    strangers: Strangers | None = None  # for commands that must decide without a training set
 
 
 PRESETS = {
     "arcface": (AlignedCrop(112), Pixels("RGB", 127.5, 127.5)),
     "arcface-mxnet": (AlignedCrop(112), Pixels("RGB")),  # old exports, which scale the pixels themselves
-    "adaface": (AlignedCrop(112), Pixels("BGR", 127.5, 127.5)),
+    "adaface-original": (AlignedCrop(112), Pixels("BGR", 127.5, 127.5)),
+    "adaface-cvlface": (AlignedCrop(112), Pixels("RGB", 127.5, 127.5)),
     "magface": (AlignedCrop(112), Pixels("BGR", 0.0, 255.0)),
     "sface": (AlignedCrop(112), Pixels("RGB")),
 }
@@ -64,6 +76,9 @@ PRESETS = {
 def preset(name: str | None, model: str) -> tuple[Crop, Pixels]:
     """The input format of a family of models. It is never guessed."""
     name = name and name.lower()
+    if name == "adaface":
+        log.warning("The preset adaface means adaface-original (BGR). A model from CVLface needs adaface-cvlface (RGB)")
+        name = "adaface-original"
     if name not in PRESETS:
         cause = f"{model} does not declare its input format" if name is None else f"there is no preset {name}"
         raise BaselineError(

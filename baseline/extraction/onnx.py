@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import joblib
 import numpy as np
 import torch
 from torch import Tensor
@@ -74,14 +75,16 @@ class OnnxModel:
 
     def _open(self, device: torch.device, threads: int) -> Any:
         runtime = require("onnxruntime", "onnx")
+        on_gpu = device.type == "cuda" and CUDA in runtime.get_available_providers()
+        if device.type == "cuda" and not on_gpu:  # a GPU's lanes get few threads, and leave the cores idle
+            threads = joblib.cpu_count()
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4  # errors are raised as well
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        on_gpu = device.type == "cuda" and CUDA in runtime.get_available_providers()
         providers = [(CUDA, {"device_id": device.index, "use_tf32": 0}), CPU] if on_gpu else [CPU]
         session = runtime.InferenceSession(self.path, options, providers)
         if device.type == "cuda" and CUDA not in session.get_providers() and self not in _sessions:
-            log.warning("%s runs on the CPU. For CUDA, install onnxruntime-gpu in place of onnxruntime", self.path)
+            log.warning('%s runs on the CPU. For the GPU, uninstall onnxruntime and install ".[onnx-gpu]"', self.path)
         if len(session.get_inputs()) != 1:
             raise BaselineError(f"{self.path} has {len(session.get_inputs())} inputs; an extractor takes only images")
         return session

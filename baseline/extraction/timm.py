@@ -1,8 +1,9 @@
 """Any backbone of timm, with the input size, mean and deviation that its weights declare."""
 
 import numpy as np
+import timm
 
-from baseline.core.errors import BaselineError, require
+from baseline.core.errors import BaselineError
 from baseline.extraction.crops import BoxCrop
 from baseline.extraction.extractor import Extractor, Pixels
 from baseline.models.checkpoints import load_strictly, read_state
@@ -13,7 +14,7 @@ MARGIN = 0.3  # as for SE-VGG2
 
 
 def build(request: Request) -> Extractor:
-    timm, name = require("timm", "timm"), request.argument
+    name = request.argument
     if not name:
         raise BaselineError("name one of timm's models, as in timm:resnet18.a1_in1k")
     network = timm.create_model(name, pretrained=request.weights is None, num_classes=0)

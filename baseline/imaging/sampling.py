@@ -9,6 +9,9 @@ from torch import Tensor
 
 from baseline.imaging.frames import Frames
 
+SAMPLE_SPACING = 1.5  # in source pixels: bilinear samples this far apart leave none of them out
+MOST_SAMPLES = 6  # along a side of a crop pixel
+
 
 class Taps(NamedTuple):
     """Along one axis, the two source pixels of each output pixel, and their weights: both 2 x N x size."""
@@ -55,8 +58,28 @@ def resize_windows(frames: Frames, image: Tensor, windows: Tensor, size: int) ->
     return _planes((lines[0] * rows.weight[0, ..., None]).addcmul_(lines[1], rows.weight[1, ..., None]))
 
 
-def warp(frames: Frames, image: np.ndarray, steps: Sequence[np.ndarray], width: int, height: int) -> Tensor:
-    """Crop pixel (x, y) comes from x * steps[0] + y * steps[1] + steps[2], as complex numbers. Outside is black."""
+def warp(
+    frames: Frames, image: np.ndarray, steps: Sequence[np.ndarray], width: int, height: int, antialias: bool = False
+) -> Tensor:
+    """Crop pixel (x, y) comes from x * steps[0] + y * steps[1] + steps[2], as complex numbers. Outside is black.
+
+    With `antialias`, a crop pixel that spans several source pixels is the mean of a grid of samples within it.
+    """
+    if not antialias:
+        return _warp(frames, image, steps, width, height)
+    across, down, origin = steps
+    sides = np.ceil(np.maximum(abs(across), abs(down)) / SAMPLE_SPACING).clip(1, MOST_SAMPLES).astype(int)
+    crops = torch.empty(len(image), 3, height, width, device=frames.device)
+    for side in np.unique(sides).tolist():
+        at = np.flatnonzero(sides == side)
+        places = (np.arange(side) + 0.5) / side - 0.5
+        origins = [origin[at] + x * across[at] + y * down[at] for x in places for y in places]
+        total = sum(_warp(frames, image[at], (across[at], down[at], start), width, height) for start in origins)
+        crops[at] = total / len(origins)
+    return crops
+
+
+def _warp(frames: Frames, image: np.ndarray, steps: Sequence[np.ndarray], width: int, height: int) -> Tensor:
     maps = torch.view_as_real(torch.as_tensor(np.stack(steps).astype(np.complex64), device=frames.device))
     per_column, per_row, origin = maps.mT.contiguous()[..., None, None]
     numbers = torch.as_tensor(image, device=frames.device)

@@ -66,6 +66,20 @@ def instance_norm(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e
     return functional.instance_norm(x, weight=scale, bias=bias, eps=epsilon)
 
 
+def gemm(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    alpha: float = 1,
+    beta: float = 1,
+    transA: int = 0,
+    transB: int = 0,
+) -> Tensor:
+    product = alpha * ((x.T if transA else x) @ (weight.T if transB else weight))
+    return product if bias is None else product + beta * bias
+
+
 def reshape(x: Tensor, shape: Numbers) -> Tensor:
     """A zero keeps the length of that axis."""
     return x.reshape([length or x.shape[axis] for axis, length in enumerate(shape)])
@@ -96,14 +110,19 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "AveragePool": average_pool,
     "BatchNormalization": batch_norm,
     "Conv": conv,
+    "Dropout": lambda x, *_, **__: x,
+    "Flatten": lambda x, axis=1: x.reshape(-1, x.shape[axis:].numel()),
+    "Gemm": gemm,
     "Identity": lambda x: x,
     "InstanceNormalization": instance_norm,
     "MaxPool": max_pool,
     "Mul": operator.mul,
+    "PRelu": lambda x, slopes: functional.prelu(x, slopes.flatten()),
     "Relu": torch.relu,
     "Reshape": reshape,
     "Resize": resize,
     "Shape": lambda x: list(x.shape),
+    "Sub": operator.sub,
 }
 # After their first input, these take plain numbers. Reading those from a tensor would wait for the device.
 TAKE_NUMBERS = {"Reshape", "Resize"}

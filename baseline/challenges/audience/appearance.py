@@ -4,11 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from baseline.extraction.extractor import Extractor, Pixels
+from baseline.extraction.extractor import Extractor, Pixels, Strangers
 from baseline.extraction.lbphs import CROP, OVERSAMPLING
 
 DIRECTIONS, CELL = 12, 6
-SAME_PERSON = 0.9  # the cosine that about one pair of different people in a thousand reaches
 
 
 def edge_histograms(rgb: Tensor) -> Tensor:
@@ -22,4 +21,12 @@ def edge_histograms(rgb: Tensor) -> Tensor:
     return (cells / (cells.sum(1, keepdim=True) + 1e-3)).sqrt().flatten(1)
 
 
-EDGES = Extractor(edge_histograms, CROP, Pixels("RGB"), name="edges", thread_safe=True, version="edges 1")
+EDGES = Extractor(
+    edge_histograms,
+    CROP,
+    Pixels("RGB"),
+    name="edges",
+    thread_safe=True,
+    version="edges 1",
+    strangers=Strangers(0.9, 1000),
+)

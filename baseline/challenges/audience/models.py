@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from baseline.api.pipeline import Pipeline
-from baseline.challenges.audience.appearance import EDGES, SAME_PERSON
+from baseline.challenges.audience.appearance import EDGES
 from baseline.challenges.audience.attributes import AgeGender
-from baseline.core.errors import BaselineError
 from baseline.core.faces import Faces
 from baseline.detection.catalog import load_detector
 from baseline.detection.detector import Finder
@@ -42,9 +41,7 @@ def load_models(
     age_gender: Sequence[Path] = (),
     age_gender_preset: str | None = None,
 ) -> Models:
-    if same_person is None and system.experiment.option("extractor") is not EDGES:
-        raise BaselineError("each extractor has its own scale; give --same-person COSINE with --extractor")
     attributes = AgeGender(age_gender, age_gender_preset) if age_gender or age_gender_preset else None
     persons = load_detector(person_detector, system.engine.request) if person_detector else None
-    same_person = SAME_PERSON if same_person is None else same_person
+    same_person = system.extractor.strangers.cosine if same_person is None else same_person
     return Models(system.detector, system.extractor, same_person, start_score, persons, attributes)
