@@ -45,7 +45,7 @@ class Embedder:
         self._models = {torch.float32: self._placed(torch.float32)}
         self.precision = torch.float32
         with nullcontext() if declared.version else one_thread(), origin.watching():
-            crops = self._sample_crops(portraits()[:4, 0])
+            crops = self.sample_crops(portraits()[:4, 0])
             self.sample_features = self.embed(crops)
             if not declared.version:
                 self._check_repeatable(crops, self.sample_features)
@@ -90,7 +90,7 @@ class Embedder:
             return Strangers(*self.declared.strangers)
         images = portraits()[:, ::3]
         people = np.arange(len(images)).repeat(images.shape[1])
-        features = unit_length(self.features(self._sample_crops(np.concatenate(images))))
+        features = unit_length(self.features(self.sample_crops(np.concatenate(images))))
         cosines = (features @ features.T)[people[:, None] < people]
         cosine = NormalDist(cosines.mean(), cosines.std()).inv_cdf(1 - 1 / 1000)
         log.info("Going by the sample faces, one pair of strangers in 1,000 reaches %.3f with %s", cosine, self.name)
@@ -147,7 +147,7 @@ class Embedder:
         with user_code(f"preparing {self.name}"):
             return deepcopy(model).to(self.device, precision).eval() if isinstance(model, nn.Module) else model
 
-    def _sample_crops(self, images: np.ndarray) -> Tensor:
+    def sample_crops(self, images: np.ndarray) -> Tensor:
         boxes, landmarks = (np.array([shape] * len(images), np.float32) for shape in (SAMPLE_BOX, SAMPLE_LANDMARKS))
         faces = Faces(np.arange(len(images)), boxes, np.ones(len(images), np.float32), landmarks)
         with user_code(f"the crop of {self.name}"):
