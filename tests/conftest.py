@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 def own_folder(tmp_path, monkeypatch):
     """Every test works in an empty folder, with an empty cache."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("baseline.store.lists.user_data_path", lambda name: tmp_path / "user-data")
     monkeypatch.setattr("baseline.models.weights.cache_folder", lambda: tmp_path / "cache")
     monkeypatch.setattr("baseline.imaging.verdicts.cache_folder", lambda: tmp_path / "verdicts")
 

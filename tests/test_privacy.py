@@ -73,7 +73,10 @@ class TestForget:
 
         said = cli(*FORGET).stdout
         assert not holders(theirs)
-        assert snapshot(data) == source
+        assert (
+            snapshot(data).keys() - source.keys() == {data / "forgotten.json"}
+            and source.items() < snapshot(data).items()
+        )
         assert "Not made again" not in said and "test: has no labels" in said
         faces = baseline.Protocol(data).validation.labels
         assert f"validation.csv: lines {', '.join(map(str, faces.lines[faces.subjects == WHO]))}\n" in said
@@ -84,7 +87,7 @@ class TestForget:
             assert rows_on(RESULTS / f"validation-{kind}.txt", 4) >= 4
         shown = faces.image[faces.subjects == WHO]
         drawn = sorted(path.name for path in Path("results").glob("*/*-pictures/*"))
-        assert drawn == [f"validation{number:02d}.jpg.jpg" for number in range(3) if number not in shown]
+        assert drawn == [f"validation{number:02d}.jpg" for number in range(3) if number not in shown]
         assert f'"total":{total - 4}' in (RESULTS / "validation-report.html").read_text("utf-8")
         assert "already forgotten" in cli(*FORGET).stdout
 
@@ -226,17 +229,25 @@ class TestForget:
             cli("evaluate", "detection", "-d", data, "-r", file, "--json", "numbers.json")
             [numbers] = json.loads(Path("numbers.json").read_text())["results"]
             assert (numbers["total"], numbers["false"]) == (44, detection["false"][-1])
-        assert baseline.evaluate("detection", data, "unlisted.txt", work=None)[0].total == 48
+        assert baseline.evaluate("detection", data, "unlisted.txt", work=None)[0].total == 44
         assert "wrok" in cli("evaluate", "detection", "-d", data, "-r", file, "--work", "wrok", status=2).stderr
         assert baseline.compare(data, [baseline.Pipeline(extractor="lbphs")]).curves["lbphs"].total == 24
 
-    def test_a_report_is_deleted_and_an_unreadable_output_is_a_failure(self, cli, data):
+    def test_a_report_is_deleted_and_replaced_files_are_left_alone(self, cli, data):
         cli("detect", "-d", data, "-w", "boxes.txt")
         cli("report", "-d", data, "-r", "boxes.txt", "-o", "page.html", "--blur-images", 0)
-        Path("boxes.txt").write_text("a.jpg,1,2,3,4,five\n")
-        result = cli(*FORGET, status=1)
-        assert "boxes.txt, line 1" in result.stdout and "baseline report -d" in result.stdout
-        assert not Path("page.html").exists()
+        cli("report", "-d", data, "-r", "boxes.txt", "-o", "other.html", "--blur-images", 0)
+        cli("enroll", "-d", data, *LBPHS, "-w", "templates.h5")
+        replaced = {
+            Path("boxes.txt"): Path("boxes.txt").read_bytes() + b"\n",
+            Path("other.html"): b"",
+            Path("templates.h5"): b"x",
+        }
+        for path, held in replaced.items():
+            path.write_bytes(held)
+        said = cli(*FORGET).stdout
+        assert "baseline report -d" in said and not Path("page.html").exists()
+        assert all(path.read_bytes() == held and f"{path}: has changed" in said for path, held in replaced.items())
 
     @pytest.mark.parametrize(
         ("arguments", "message"),

@@ -20,7 +20,7 @@ from baseline.formats.protocol import Protocol
 from baseline.models.plugins import name_of
 from baseline.stages.results import Outcome
 from baseline.store.folders import result_name
-from baseline.store.forgotten import Forgotten
+from baseline.store.lists import forgotten_in
 
 OF_THE_EXTRACTOR = ("extractor.weights", "extractor.preset")
 
@@ -58,9 +58,9 @@ def compare(
     check_look(measure not in ("ap", "cmc"), **look)
     for table in tables:
         check_table_name(table)
-    check_outputs([plot, *tables], protocol.tables().values())
+    check_outputs([plot, *tables], [protocol.reads])
 
-    outcome, files, settings = Outcome(), [], []
+    outcome, files, settings = Outcome(), list[Path](), []
     for system in systems:
         if kind == "detection":
             done = detect(protocol, system, which=which, limit=limit, results=results)
@@ -71,7 +71,7 @@ def compare(
             raise BaselineError(
                 f"system {len(files) + 1} is system {files.index(file) + 1} again, as far as {kind} goes"
             )
-        images = Forgotten.of(system.work).without(images)
+        images = forgotten_in(images.directory, work=system.work).without(images)
         files.append(file)
         settings.append(_named_settings(system.experiment))
         outcome.failures |= done.failures

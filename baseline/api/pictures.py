@@ -16,7 +16,8 @@ from baseline.imaging.decoder import decode, each_file
 from baseline.imaging.frames import Frames
 from baseline.imaging.reader import read_bytes, read_image
 from baseline.stages.engine import Engine, setup_of
-from baseline.store.forgotten import Forgotten, uncovered
+from baseline.store.forgotten import uncovered
+from baseline.store.lists import forgotten_in
 
 Picture = str | Path | np.ndarray
 Pictures = Picture | ImageSet | Iterable[Picture]
@@ -28,13 +29,15 @@ def is_one(pictures: Pictures) -> bool:
     return isinstance(pictures, str | Path) or not isinstance(pictures, Iterable | ImageSet)
 
 
-def analyse(pictures: Pictures, experiment: Experiment, forgotten: Forgotten, executor: Executor) -> list[Faces]:
+def analyse(pictures: Pictures, experiment: Experiment, work: Path, executor: Executor) -> list[Faces]:
     setup = setup_of(experiment)
     engine = executor.state(setup)
     if engine.detector.declared.listed:
         raise BaselineError(f"{engine.detector.name} lists the faces of a data set; it cannot search new pictures")
     pictures = pictures.paths if isinstance(pictures, ImageSet) else pictures
     items: list[Picture] = [pictures] if is_one(pictures) else list(pictures)  # type: ignore[list-item, arg-type]
+    folders = {Path(item).parent for item in items if isinstance(item, str | Path)}
+    forgotten = forgotten_in(*folders, work=work)
     numbered = list(enumerate(items))
     batches = [numbered[start : start + engine.batch_size] for start in range(0, len(items), engine.batch_size)]
     found = {at: faces for (at, _), faces in executor.map(setup, _work, batches) if faces is not None}

@@ -23,12 +23,13 @@ from baseline.formats.scores import NO_SUBJECT
 from baseline.models.plugins import name_of
 from baseline.scoring.matcher import shortlist
 from baseline.scoring.templates import Templates, load_templates
-from baseline.stages.engine import Engine, engine_of, identified
+from baseline.stages.engine import Engine, engine_of, identified, reads
 from baseline.stages.enroll import enroll
 from baseline.stages.results import Results
 from baseline.store.forgotten import Forgotten
+from baseline.store.lists import forgotten_in
 from baseline.store.shards import Store
-from baseline.store.work import Work, data_folder
+from baseline.store.work import Work
 
 Data = str | Path | Protocol
 
@@ -114,7 +115,11 @@ class Pipeline:
 
     def stores(self) -> list[Store]:
         """Where its detections and its features are kept."""
-        return Work.open(self.work).stores(identified(self.experiment, self.executor))
+        return Work(self.work, Forgotten()).stores(identified(self.experiment, self.executor))
+
+    def reads(self, path: Path) -> bool:
+        """Whether an existing file is among its settings, code or weights."""
+        return reads(self.experiment, self.executor, path)
 
     def on(
         self,
@@ -128,13 +133,13 @@ class Pipeline:
         protocol = Protocol(data)
         experiment = self.experiment.but(data=str(protocol.directory), **changes)
         experiment.check_edition(protocol.edition)
-        work = Work.open(self.work, self.force)
+        work = Work.open(self.work, protocol.directory, self.force)
         return Call(experiment, work, self.executor, Results(experiment, work, self.executor, results, named, name))
 
     def fit(self, training: ImageSet | Data) -> Self:
         """Enrols a labelled set, or the training set of a data folder. Features are kept in the work folder."""
         images = training if isinstance(training, ImageSet) else Protocol(training).training
-        call = self.on(data_folder(images))
+        call = self.on(images.data)
         self.templates = enroll(call.work.forgotten.without(images), *call)
         if failures := call.results.outcome.failures:
             raise BaselineError(f"the pipeline is fitted, but without these unreadable images: {some(failures)}")
@@ -165,13 +170,22 @@ class Pipeline:
 
     def predict(self, pictures: Pictures) -> list[Prediction] | list[list[Prediction]]:
         """Each picture's faces, most confident first, with the subjects that a score file would list."""
-        if self.templates is None:
-            raise BaselineError("the pipeline has no templates yet; call fit(protocol.training) first")
-        named = [self._name(faces, self.templates) for faces in self._analyse(pictures, self.experiment)]
+        templates = self.usable_templates()
+        named = [self._name(faces, templates) for faces in self._analyse(pictures, self.experiment)]
         return named[0] if is_one(pictures) else named
 
+    def usable_templates(self) -> Templates:
+        """Refuses those of a person who has been forgotten since."""
+        if self.templates is None:
+            raise BaselineError("the pipeline has no templates yet; call fit(protocol.training) first")
+        if data := self.templates.data:
+            forgotten = forgotten_in(data, work=self.work).ids_in(data)
+            if gone := sorted(set(forgotten) & set(self.templates.subjects.tolist())):
+                raise BaselineError(f"these templates hold the forgotten subject {some(gone)}; fit the pipeline again")
+        return self.templates
+
     def _analyse(self, pictures: Pictures, experiment: Experiment) -> list[Faces]:
-        return analyse(pictures, experiment, Forgotten.of(self.work), self.executor.local)
+        return analyse(pictures, experiment, self.work, self.executor.local)
 
     def _name(self, faces: Faces, templates: Templates) -> list[Prediction]:
         ids, best = shortlist(*self.engine.scorer(templates.fitted, faces), self.config.scoring.max_scores)

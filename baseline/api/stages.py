@@ -118,4 +118,4 @@ def load_features(source: Data, system: Pipeline | None = None, *, which: str = 
 def _with_templates(system: Pipeline | None, subjects: int | None) -> tuple[Pipeline, Templates | None]:
     """A fitted pipeline keeps its templates, unless `subjects` asks for another gallery."""
     system = system or Pipeline()
-    return system, None if subjects else system.templates
+    return system, system.usable_templates() if system.templates and not subjects else None

@@ -1,13 +1,19 @@
 """What all commands share: messages, errors and options that take several values."""
 
 import logging
+import os
 import sys
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import click
 
 from baseline import __version__
+from baseline.cli.terminal import forgiving_output
 from baseline.core.errors import BaselineError
+from baseline.core.guard import Input, command_inputs
+from baseline.core.signals import ending_cleanly
 
 log = logging.getLogger("baseline")
 
@@ -43,13 +49,17 @@ class Command(click.Command):
         return super().parse_args(ctx, spread)
 
     def invoke(self, ctx: click.Context) -> Any:
+        with forgiving_output(), ending_cleanly(), command_inputs(_inputs(ctx.params)):
+            return self._reporting(ctx)
+
+    def _reporting(self, ctx: click.Context) -> Any:
         handler, verbose = logging.StreamHandler(sys.stderr), ctx.params.pop("verbose")
         handler.setFormatter(_Formatter())
         log.addHandler(handler)
         log.setLevel(logging.DEBUG if verbose else logging.INFO)
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except BrokenPipeError:  # of a score file that goes to a pipe
             raise
         except (BaselineError, OSError) as error:
             if verbose > 2:
@@ -61,6 +71,21 @@ class Command(click.Command):
             log.removeHandler(handler)
 
 
+def _inputs(given: dict[str, Any]) -> list[Input]:
+    """A file that two options name is an input of one of them, and so are the files of the data folder."""
+    values = (one for value in given.values() for one in (value if isinstance(value, tuple) else [value]))
+    files = Counter(
+        os.path.realpath(value) for value in values if isinstance(value, str | Path) and os.path.isfile(value)
+    )
+
+    def is_data(path: Path) -> bool:
+        from baseline.formats.protocol import Protocol
+
+        return os.path.isdir(given.get("data") or "") and Protocol(given["data"]).reads(path)
+
+    return [is_data, *(file for file, count in files.items() if count > 1)]
+
+
 class Group(click.Group):
     command_class = Command
     group_class = type
@@ -68,7 +93,8 @@ class Group(click.Group):
 
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return "Warning: " * (record.levelno >= logging.WARNING) + super().format(record)
+        message = super().format(record)
+        return f"Warning: {message}" if record.levelno >= logging.WARNING else message
 
 
 @click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

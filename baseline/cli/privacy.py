@@ -17,7 +17,7 @@ from baseline.core.errors import BaselineError
 @options.data
 @click.option("-s", "--subject", "subjects", cls=Many, metavar="WHO...", help="Subjects, by id or by name.")
 @click.option("-f", "--file", "files", cls=Many, metavar="NAME...", help="Images, with every face in them.")
-@options.work
+@click.option("--work", type=PATH, help="The work folder to clear, with its outputs.  [default: work]")
 @click.option("--dry-run", is_flag=True, help="Only show the plan.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def forget(dry_run: bool, yes: bool, **given: Any) -> None:
@@ -25,9 +25,9 @@ def forget(dry_run: bool, yes: bool, **given: Any) -> None:
     from baseline.privacy.forget import plan_forgetting
 
     plan = plan_forgetting(**given)
-    record = f"{plan.work}: keep these faces, in {len(plan.forgotten.pending)} images, out of later runs"
-    changes = [record] * bool(plan.forgotten.pending) + [step.text for step in plan.steps]
-    _show("To be changed", changes or ["nothing; these faces are already forgotten"])
+    _show("The list of the forgotten", [step.text for step in plan.lists])
+    nothing = "nothing holds these faces" if plan.forgotten.pending else "nothing; these faces are already forgotten"
+    _show("To be changed", [step.text for step in plan.steps] or [nothing])
     known = (note for note in plan.stale if note.get("experiment"))
     again = ("the templates of each system" if note["kind"] == "templates" else note["path"] for note in known)
     _show("To be made again, where the system can be set up", dict.fromkeys(again))
@@ -59,4 +59,6 @@ def scrub(**given: Any) -> None:
     from baseline.privacy.scrub import scrub
 
     click.echo(f"Copied {len(scrub(**given))} images. Other files, such as a licence, were left out.", err=True)
-    click.echo(f"copy: {given['output']}" + f"\nkey: {given['key']}" * bool(given["key"]))
+    click.echo(f"copy: {given['output']}")
+    if given["key"]:
+        click.echo(f"key: {given['key']}")

@@ -13,7 +13,7 @@ from baseline.core.errors import BaselineError
 OBJECT = "<object>"  # the config's entry for a model that was given as a Python object
 UNIDENTIFIED = "not identified"  # the identity of a model that could change without our noticing
 PARTS = ("detector", "extractor", "scorer", "template", "similarity")
-UNRECORDED = ("detects_only", "device", "hardware", "objects")
+UNRECORDED = ("detects_only", "config_file", "device", "hardware", "objects")
 # The config key behind each keyword of Pipeline. The commands' options have the same names.
 KEYS = {
     "detector": "detector.name",
@@ -51,6 +51,7 @@ class Experiment(msgspec.Struct, frozen=True, kw_only=True):
     similarity: str | None = None
     # For this call only, and so left out of the record.
     detects_only: bool = False
+    config_file: str = ""
     device: str = ""
     hardware: str = ""  # in words
     objects: dict[str, Any] = {}  # the models that have no name, by part
@@ -108,6 +109,7 @@ def describe(config: str | Path = "default", **options: Any) -> Experiment:
     return Experiment(
         config=load_config(config, changes),
         config_name=Path(config).stem,
+        config_file=str(config),
         own_thresholds=own_thresholds,
         objects=objects,
     )

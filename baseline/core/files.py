@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from baseline.core.errors import BaselineError
+from baseline.core.guard import check_outputs as check_outputs
 
 PARTIAL = ".partial"
 
@@ -23,8 +24,9 @@ def writing(path: str | Path, mode: str = "w", private: bool = False, exclusive:
     """
     path = Path(path)
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
-    if path.exists() and not path.is_file():  # /dev/stdout and the like must not be replaced
-        with open(path, mode, **text) as stream:
+    if is_stream(path):
+        number = _descriptor(path)
+        with open(path if number is None else os.dup(number), mode, **text) as stream:
             yield stream
         return
     path = path.resolve()
@@ -64,17 +66,18 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path] = ()) -> None:
-    """Refuses, before any long work, an output that cannot be written or that would replace another file in use."""
-    taken = {Path(path).resolve() for path in inputs}
-    for output in filter(None, outputs):
-        path = Path(output).resolve()
-        if path in taken:
-            raise BaselineError(f"{output} is also an input or another output of this command; choose another name")
-        nearest = next(place for place in (Path(output), *path.parents) if place.exists())
-        if path.is_dir() or not os.access(nearest, os.W_OK) or (nearest != Path(output) and not nearest.is_dir()):
-            raise BaselineError(f"cannot write {output}; name a file in a folder that you may write to")
-        taken.add(path)
+def is_stream(path: str | Path) -> bool:
+    """Whether it is a pipe, a device or an open descriptor, such as /dev/stdout. Those cannot be read back."""
+    path = Path(path)
+    return _descriptor(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def _descriptor(path: Path) -> int | None:
+    """Opening /dev/stdout anew would empty a file that the shell has opened for appending."""
+    while path.is_symlink() and not path.name.isdigit() and path.exists():
+        path = path.parent / path.readlink()
+    is_ours = path.name.isdigit() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd")
+    return int(path.name) if is_ours else None
 
 
 def digest(*parts: Any) -> str:

@@ -23,7 +23,7 @@ from baseline.evaluation.precision import average_precision
 from baseline.evaluation.thresholds import Thresholds, given_thresholds
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import ScoreFile, Scores, read_scores
-from baseline.store.forgotten import Forgotten
+from baseline.store.lists import forgotten_in
 
 log = logging.getLogger(__name__)
 MEASURES = {"detection": ("froc", "ap"), "recognition": ("dir", "fpir", "cmc")}  # the first is the challenge's
@@ -101,16 +101,13 @@ def evaluate(
     The `measure` "fpir" gives a curve too, and "cmc" and "ap" a `Measure`. `points` are the operating points or ranks.
     A file that we wrote for part of a set needs `only_present`, to rate that part, or `as_whole`.
     `resamples` adds intervals. `thresholds` are applied as they are: numbers, or the JSON file of another evaluation.
-    The faces that were forgotten in the folder `work` count nowhere.
+    Forgotten faces count nowhere: those of the data set's own list, and those of the list in the folder `work`.
     """
     check_measure(kind, measure, points, rank, thresholds)
     typeset, depth = bool(labels), ranks(points or RANKS) if measure == "cmc" else [rank]
     listed = data if isinstance(data, ImageSet) else Protocol(data).load(which)
-    forgotten = Forgotten() if work is None else Forgotten.of(work)
+    forgotten = forgotten_in(listed.directory, work=work)
     images = forgotten.without(listed)
-    if forgotten:
-        gone = len(listed.labelled()) - len(images.labelled())
-        log.info("Leaving out %d labelled faces of this set that were forgotten in %s", gone, work)
     paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
     labels, curves = labels_for(paths, labels), list[Any]()
     for path, label, given in zip(paths, labels, given_thresholds(thresholds, kind, labels), strict=True):

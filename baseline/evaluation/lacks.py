@@ -17,6 +17,7 @@ class Lacks:
     partial: str = ""  # what the file says of itself
     unsearched: frozenset[str] = frozenset()  # the images that it was not made from
     left_out: bool = False  # or else the faces of such images count as missed
+    forgotten: int = 0  # labelled faces that count nowhere
 
     @classmethod
     def of(cls, kind: str, images: ImageSet, scores: ScoreFile, only_present: bool, as_whole: bool) -> Self:
@@ -32,9 +33,8 @@ class Lacks:
                 "to rate its part, or --as-whole to count what it lacks as missed"
             )
         places = scores.places(images.files)
-        return cls(
-            len(images), len(images) - len(np.unique(places[places >= 0])), str(coverage), unsearched, only_present
-        )
+        without_rows = len(images) - len(np.unique(places[places >= 0]))
+        return cls(len(images), without_rows, str(coverage), unsearched, only_present, images.forgotten)
 
     def notes(self, label: str) -> list[str]:
         notes, counted = [], "are left out" if self.left_out else "count, with their faces missed"
@@ -44,7 +44,13 @@ class Lacks:
             which = f" The {len(self.unsearched):,} that were never searched" if self.partial else " They"
             how = f"{which} {counted}." if self.unsearched or not self.partial else ""
             notes.append(f"{label}: {self.without_rows:,} of {self.images:,} images have no row.{how}")
+        if self.forgotten:
+            notes.append(f"{label}: {self.forgotten:,} labelled faces were forgotten, and count nowhere.")
         return notes
 
     def as_json(self) -> dict[str, Any]:
-        return {"images_without_rows": self.without_rows, "partial": self.partial or None}
+        return {
+            "images_without_rows": self.without_rows,
+            "partial": self.partial or None,
+            "forgotten_faces": self.forgotten,
+        }

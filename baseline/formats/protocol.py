@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike
 from baseline.core.editions import EDITIONS, Edition
 from baseline.core.errors import BaselineError, some
 from baseline.core.faces import UNKNOWN, Labels, Regions
+from baseline.core.guard import is_among
 from baseline.core.landmarks import LEVEL, fit_similarity, in_order, mirrored
+from baseline.formats.about import NAME as ABOUT
 from baseline.formats.about import About
 from baseline.formats.folders import composed, is_image_name, list_images
 from baseline.formats.tables import Block, Table, repeats
@@ -46,6 +48,7 @@ class ImageSet:
     ignored: Regions = field(default_factory=Regions.none)
     names: Mapping[int, str] = field(default_factory=dict)  # of the subjects, where the data folder has them
     main_faces_only: bool = False  # bystanders have no label, so all else in each image is ignored
+    forgotten: int = 0  # labelled faces that were taken out, since they were forgotten
 
     def __len__(self) -> int:
         return len(self.files)
@@ -77,6 +80,13 @@ class ImageSet:
 
     def name_of(self, subject: int) -> str:
         return self.names.get(subject, f"subject {subject}")
+
+    @property
+    def data(self) -> Path:
+        """The data folder. A plain folder is its own."""
+        around = self.directory.parent
+        is_set = self.name != "images" and self.rules.image_folder(around, self.name) == self.directory
+        return around if is_set else self.directory
 
     def others(self) -> dict[str, "ImageSet"]:
         """The other sets of this set's data folder, as far as they can be read. A plain folder has none."""
@@ -161,6 +171,22 @@ class Protocol:
             choices = some(f"{subject:015d} for {names[subject]}" for subject in sorted(meant))
             raise BaselineError(f"{given} could mean several subjects; write {choices}")
         return by_name[0]
+
+    def reads(self, path: Path) -> bool:
+        """Whether an existing file is one of its tables, lists or images."""
+        lists = [*self.directory.glob("exclude_gallery_*.txt"), self.rules.table_folder(self.directory) / ABOUT]
+        if is_among(path, [*self.tables().values(), *lists]):
+            return True
+        if not self.edition:
+            return is_image_name(path.name) and is_among(
+                path, (self.directory / n for n in list_images(self.directory))
+            )
+        for name in self.tables():
+            if is_image_name(path.name) or path.is_relative_to(self.rules.image_folder(self.directory, name).resolve()):
+                with suppress(BaselineError):  # the command reports a faulty table itself
+                    if is_among(path, self.load(name).paths):
+                        return True
+        return False
 
     def tables(self) -> dict[str, Path]:
         """The protocol file of each set."""

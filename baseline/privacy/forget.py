@@ -10,14 +10,15 @@ import msgspec
 import numpy as np
 
 from baseline.core.errors import BaselineError, some
-from baseline.core.files import PARTIAL, checksum
+from baseline.core.files import PARTIAL
 from baseline.formats.about import NAME as ABOUT
 from baseline.formats.protocol import ImageSet, Protocol
-from baseline.privacy.marking import file_marks, image_sets, subject_marks, whom
-from baseline.privacy.outputs import THEIRS, Reach, Step, deletion, is_derived, step_for
+from baseline.privacy.marking import file_marks, image_sets, is_copy, scrubbed_mark, subject_marks, whom
+from baseline.privacy.outputs import THEIRS, Reach, Step, deletion, step_for
 from baseline.privacy.purge import purge_shard, shard_images
 from baseline.store.forgotten import Forgotten, Mark, spellings
-from baseline.store.ledger import Note, noted_outputs, save_note
+from baseline.store.ledger import Note, is_replaced, note_written, noted_outputs, save_note
+from baseline.store.lists import add_to_data_list, forgotten_in, list_file, save_work_list, work_list
 
 UNFINISHED = f".{'[0-9a-f]' * 16}{PARTIAL}"
 
@@ -25,23 +26,26 @@ UNFINISHED = f".{'[0-9a-f]' * 16}{PARTIAL}"
 @dataclass
 class Plan:
     work: Path
-    forgotten: Forgotten
+    forgotten: Forgotten  # the work folder's list
+    lists: list[Step] = field(default_factory=list)  # that keep the faces out of the data sets, wherever they are used
     steps: list[Step] = field(default_factory=list)
     stale: list[Note] = field(default_factory=list)  # outputs to make again
-    edited: list[Note] = field(default_factory=list)  # outputs whose experiment outlives their step
+    edited: list[Note] = field(default_factory=list)  # outputs that only lose rows
     yours: list[str] = field(default_factory=list)  # what the user must deal with
     faults: list[str] = field(default_factory=list)  # outputs that cannot be read, and so cannot be cleared
 
     def carry_out(self) -> list[str]:
         """Gives what could not be made again. Stages refuse the folder while `pending` says that it is not clear."""
-        self.forgotten.save(self.work)
-        for note in self.stale:
-            save_note(self.work, note)
-        for step in self.steps:
+        if has_work := self.work.is_dir():
+            save_work_list(self.work, self.forgotten)
+        for note in (*self.stale, *self.edited):  # a file that we change must not look replaced if we are stopped
+            save_note(self.work, note | {"checksum": None})
+        for step in (*self.lists, *self.steps):
             step.act()
         for note in self.edited:
-            save_note(self.work, note | {"checksum": checksum(note["path"])})
-        replace(self.forgotten, pending=()).save(self.work)
+            note_written(self.work, Path(note["path"]))
+        if has_work:
+            save_work_list(self.work, replace(self.forgotten, pending=()))
         if not self.stale:
             return []
         from baseline.privacy.rebuild import clear_scratch, rebuild  # needs torch
@@ -55,40 +59,54 @@ def plan_forgetting(
     data: str | Path | Protocol,
     subjects: Sequence[int | str] = (),
     files: Sequence[str] = (),
-    work: str | Path = "work",
+    work: str | Path | None = None,
 ) -> Plan:
     """Subjects lose their labelled faces in every set. Files lose all faces."""
     if not subjects and not files:
         raise BaselineError("say whom to forget, with -s ID, -s NAME or -f FILE")
-    if not Path(work).is_dir():
+    if work and not Path(work).is_dir():
         raise BaselineError(f"there is no work folder {work}; name yours with --work")
-    protocol, work = Protocol(Protocol(data).directory.resolve()), Path(work).resolve()
-    before, sets, notes = Forgotten.of(work, unfinished=True), image_sets(protocol), noted_outputs(work)
+    protocol, work = Protocol(Protocol(data).directory.resolve()), Path(work or "work").resolve()
+    before, listed = work_list(work), forgotten_in(protocol.directory)
+    sets, notes, (shards, damaged) = image_sets(protocol), noted_outputs(work), _shards(work)
     known, face_ids = whom(protocol, subjects)
-    _check_subjects(protocol, sets, known, before)
+    _check_subjects(protocol, sets, known, Forgotten.join([before, listed]))
     marks = [mark for images in sets for mark in subject_marks(images, known, face_ids)]
-    scrubbed = _scrubbed_copies(protocol, notes) if known else []
-    marks += [mark for copy in scrubbed for images in image_sets(copy) for mark in subject_marks(images, known)]
-    shards, damaged = _shards(work)
-    asked = Forgotten(_with_stored_names([*marks, *file_marks(sets, files, protocol.directory)], shards))
-    folders = {str(copy.directory) for copy in (protocol, *scrubbed)}
-    folders |= {folder for folder in {note["data"] for note in notes} if _is_copy(folder, protocol, marks, asked)}
-    ids = [(folder, subject) for folder in folders for subject in known]
+    marks += file_marks(sets, files, protocol.directory)
+    # Those who were forgotten with another work folder leave this one too.
+    earlier = [mark for mark in listed.marks if not before.holds(mark)]
+    scrubbed = [copy for mark in (*marks, *earlier) if (copy := scrubbed_mark(mark))]
+    asked = Forgotten(_with_stored_names([*marks, *earlier, *scrubbed], shards))
+    ids = sorted({*known, *listed.ids_in(protocol.directory)})
+    copies = [note["path"] for note in notes if _is_scrubbed_copy(note, protocol)]
+    folders = {str(protocol.directory), *copies}
+    folders |= {folder for folder in {note["data"] for note in notes} if is_copy(folder, protocol, ids, asked)}
     new = [mark for mark in asked.marks if mark not in before.marks]
-    plan = Plan(
-        work, Forgotten((*before.marks, *new), tuple(sorted({*before.subjects, *ids})), (*before.pending, *new))
-    )
+    everyone = {*before.subjects, *((folder, subject) for folder in folders for subject in ids)}
+    plan = Plan(work, Forgotten((*before.marks, *new), tuple(sorted(everyone)), (*before.pending, *new)))
+    plan.lists.append(_listing(protocol, [Path(mark.paths[0]) for mark in marks], asked, ids))
+    plan.lists += [_listing(Protocol(copy), [], asked, ids) for copy in copies]
     _plan_work_folder(plan, shards, damaged)
-    plan.yours += _sources(protocol, sets, asked, known)
+    plan.yours += _sources(protocol, sets, Forgotten(tuple(marks)), known)
     if face_ids or any(subject in protocol.names for subject in known):
         plan.yours.append(f"{protocol.rules.table_folder(protocol.directory) / ABOUT}: their names")
+    if not work.is_dir():
+        plan.yours.append(f"{work}: not there. If you have a work folder, run forget again with --work to clear it")
     _plan_outputs(plan, notes, Reach(asked))
     return plan
 
 
+def _listing(protocol: Protocol, named: list[Path], asked: Forgotten, subjects: list[int]) -> Step:
+    paths = [path for images in image_sets(protocol) for path in images.paths if asked.marks_on(path)]
+    inside = {name for path in paths for name in spellings(path)}
+    outside = [path for path in named if str(path) not in inside]
+    text = f"{list_file(protocol.directory)}: keep these faces, in {len(paths) + len(outside)} images, out of all runs"
+    return Step(text, partial(add_to_data_list, protocol.directory, [*paths, *outside], asked, subjects))
+
+
 def _check_subjects(protocol: Protocol, sets: list[ImageSet], subjects: Sequence[int], before: Forgotten) -> None:
     known = {subject for images in sets if images.labels is not None for subject in images.labels.subjects.tolist()}
-    known |= {subject for data, subject in before.subjects if data == str(protocol.directory)}
+    known.update(before.ids_in(protocol.directory))
     if lacking := [subject for subject in subjects if subject < 0 or subject not in known]:
         raise BaselineError(
             f"{protocol.directory} has no labelled face of subject {some(lacking)}. If you have deleted those rows, "
@@ -96,10 +114,9 @@ def _check_subjects(protocol: Protocol, sets: list[ImageSet], subjects: Sequence
         )
 
 
-def _scrubbed_copies(protocol: Protocol, notes: list[Note]) -> list[Protocol]:
-    """They keep the subject ids, under other file names."""
-    ours = (note for note in notes if note["kind"] == "scrubbed copy" and note["data"] == str(protocol.directory))
-    return [Protocol(note["path"]) for note in ours if os.path.isdir(note["path"])]
+def _is_scrubbed_copy(note: Note, protocol: Protocol) -> bool:
+    """It keeps the subject ids, under other file names."""
+    return note["kind"] == "scrubbed copy" and note["data"] == str(protocol.directory) and os.path.isdir(note["path"])
 
 
 def _shards(work: Path) -> tuple[dict[Path, list[tuple[str, int, str]]], list[Path]]:
@@ -122,13 +139,6 @@ def _with_stored_names(marks: list[Mark], shards: dict[Path, list[tuple[str, int
             former = tuple(sorted({*known[mark].former, *spellings(path)} - {*mark.paths}))
             known[mark] = msgspec.structs.replace(known[mark], former=former, **learnt)
     return tuple(known.values())
-
-
-def _is_copy(folder: str, protocol: Protocol, labelled: list[Mark], asked: Forgotten) -> bool:
-    """Subject ids are taken to mean the same people where their images lie under the same names."""
-    ours = (Path(path) for mark in labelled for path in mark.paths)
-    names = (path.relative_to(protocol.directory) for path in ours if path.is_relative_to(protocol.directory))
-    return any(asked.marks_on(folder / name) for name in names)
 
 
 def _plan_work_folder(plan: Plan, shards: dict[Path, list[tuple[str, int, str]]], damaged: list[Path]) -> None:
@@ -163,11 +173,15 @@ def _plan_outputs(plan: Plan, notes: list[Note], asked: Reach) -> None:
                 plan.stale.append(note | {"stale": True})
             continue
         if note["path"].startswith(str(plan.work / ".")):  # left by an interrupted rebuild
-            plan.steps += [deletion(f"{path}: delete", [path])] * path.exists()
+            if path.exists():
+                plan.steps.append(deletion(f"{path}: delete", [path]))
             continue
         if asked.touches(note):
             unfinished |= {*path.parent.glob(UNFINISHED), *path.rglob(UNFINISHED)}
-        if path.is_file() or (kind == "pictures" and path.is_dir()):
+        if is_replaced(note):
+            if asked.touches(note):
+                plan.yours.append(f"{path}: has changed since we wrote it, so it is left alone. It may hold the faces")
+        elif path.is_file() or (kind == "pictures" and path.is_dir()):
             _plan_output(plan, note, pending.outdates(note))
         elif note.get("stale"):
             plan.stale.append(note)
@@ -182,16 +196,16 @@ def _plan_output(plan: Plan, note: Note, touched: bool) -> None:
         return
     try:
         step = step_for(note, plan.forgotten, touched)
-        ours = is_derived(note) and note.get("checksum") == checksum(note["path"])
     except (BaselineError, OSError) as error:
         plan.faults.append(str(error))
         return
-    plan.steps += [step] if step else []
+    if step:
+        plan.steps.append(step)
     if note.get("stale"):
         plan.stale.append(note)
     elif touched:
-        plan.stale.append(note | {"stale": True} | ({} if ours else {"experiment": None}))
-    elif step and ours:
+        plan.stale.append(note | {"stale": True})
+    elif step:
         plan.edited.append(note)
 
 
@@ -204,7 +218,7 @@ def _remarks(note: Note, asked: Reach) -> list[str]:
     if not os.path.lexists(path) and not note.get("stale"):
         return [f"{path}: not there. If you moved it, move it back and run forget again"]
     if note["kind"] == "scrubbed copy":
-        return [f"{path}: a scrubbed copy, to be made again. Images named with -f have other names in it"]
+        return [f"{path}: a scrubbed copy, whose images still show the faces"]
     return [f"{path}: a tuned model. Delete it, and tune again"] if note["kind"] == "tuned model" else []
 
 

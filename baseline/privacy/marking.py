@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from baseline.core.errors import BaselineError, some
+from baseline.core.errors import BaselineError, ImageError, some
 from baseline.core.faces import label_boxes
+from baseline.core.files import digest
 from baseline.formats.folders import composed
 from baseline.formats.protocol import ImageSet, Protocol, tidy_name
-from baseline.store.forgotten import Mark, mark_of
+from baseline.imaging.reader import read_bytes
+from baseline.privacy.metadata import bare_image
+from baseline.store.forgotten import Forgotten, Mark, mark_of
 
 
 def image_sets(protocol: Protocol, names: Sequence[str] = ()) -> list[ImageSet]:
@@ -58,3 +62,23 @@ def file_marks(sets: Iterable[ImageSet], names: Sequence[str], data: Path) -> It
         if len({os.path.realpath(path) for path in found}) > 1:
             raise BaselineError(f"{name} may be any of {some(sorted(found), 4)}; give the path")
         yield replace(mark_of(min(found)), whole=True)
+
+
+def scrubbed_mark(mark: Mark) -> Mark | None:
+    """The same faces in the image as `scrub` copies it, which has another name and other bytes."""
+    with suppress(ImageError, IndexError):
+        bare = bare_image(read_bytes(mark.paths[0]))[0]
+        if digest(bare) != mark.content:
+            return replace(mark, paths=(), former=(), size=len(bare), content=digest(bare))
+    return None
+
+
+def is_copy(folder: str, protocol: Protocol, subjects: Sequence[int], asked: Forgotten) -> bool:
+    """Subject ids are taken to mean the same people in a data folder that has their images."""
+    with suppress(BaselineError):
+        theirs = (mark for images in image_sets(Protocol(folder)) for mark in subject_marks(images, subjects))
+        return any(asked.marks_on(mark.paths[0]) for mark in theirs)
+    # The folder is gone, so only the names are left.
+    ours = (Path(path) for mark in asked.marks for path in mark.paths)
+    names = (path.relative_to(protocol.directory) for path in ours if path.is_relative_to(protocol.directory))
+    return any(asked.marks_on(folder / name) for name in names)

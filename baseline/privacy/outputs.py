@@ -36,7 +36,7 @@ class Reach:
     _known: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     def touches(self, note: Note) -> bool:
-        sets = [note.get("set", ""), *TRAINING * (note["kind"] in FROM_TEMPLATES)]
+        sets = [note.get("set", ""), *(TRAINING if note["kind"] in FROM_TEMPLATES else ())]
         return any(self.shows(note["data"], which) for which in sets)
 
     def outdates(self, note: Note) -> bool:
@@ -70,10 +70,12 @@ def step_for(note: Note, forgotten: Forgotten, stale: bool) -> Step | None:
     path, kind = Path(note["path"]), note["kind"]
     directory = image_folder(note["data"], note.get("set", ""), note.get("edition", 2018))
     if kind in ("scores", "detections"):
-        subjects = [subject for data, subject in forgotten.subjects if data == note["data"]]
+        subjects = forgotten.ids_in(note["data"])
         purge = partial(purge_scores, path, note["edition"], directory, forgotten, subjects)
         rows, naming = purge(False)
-        text = f"{path}: remove {rows} rows" + f", and the subjects' scores from {naming} others" * bool(naming)
+        text = f"{path}: remove {rows} rows"
+        if naming:
+            text += f", and the subjects' scores from {naming} others"
         return Step(text, partial(purge, True)) if rows or naming else None
     if kind.endswith("features"):
         faces = purge_features(path, directory, forgotten, False)

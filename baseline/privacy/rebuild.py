@@ -16,8 +16,8 @@ from baseline.stages.enroll import enroll
 from baseline.stages.results import Results
 from baseline.stages.run import run
 from baseline.stages.score import score
-from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import Note, drop_note, noted_outputs, save_note
+from baseline.store.lists import forgotten_in
 from baseline.store.work import Work
 
 STAGES = {"templates": "enroll", "exported templates": "enroll", "scores": "score"}  # `run` makes the other kinds
@@ -39,14 +39,14 @@ def rebuild(work: Path, notes: list[Note]) -> list[str]:
                     continue  # another group has made it
                 state = "keeps scores from the old templates" if Path(note["path"]).exists() else "is deleted"
                 left.append(f"{note['path']} {state}: {error}. To restore it: {_command(work, note)}")
-                _settle(work, note, rebuilt=False)
+                _settle(work, note)
     return left
 
 
 def _remake(work: Path, notes: list[Note]) -> None:
     """Works in a scratch folder, since a stage also writes files that may be another experiment's by now."""
     first, stages = notes[0], {STAGES.get(note["kind"], "run") for note in notes}
-    recorded, store = _experiment_of(first), Work(work, Forgotten.of(work))
+    recorded, store = _experiment_of(first), Work(work, forgotten_in(first["data"], work=work))
     gallery = store.gallery(recorded)
     if stages == {"enroll"} and (gallery.name != first["set"] or len(gallery) > max(note["images"] for note in notes)):
         raise BaselineError(f"it was fitted on other images than today's {gallery.name} set")
@@ -71,7 +71,7 @@ def _remake(work: Path, notes: list[Note]) -> None:
             if note["kind"] != "templates":
                 _replace(made[note["kind"]], Path(note["path"]))
             if note["path"] != str(made["templates"]):  # which has a fresh note
-                _settle(work, note, rebuilt=True)
+                _settle(work, note)
 
 
 def _experiment_of(note: Note) -> Experiment:
@@ -103,13 +103,11 @@ def _replace(source: Path, target: Path) -> None:
         shutil.copyfileobj(made, stream)
 
 
-def _settle(work: Path, note: Note, rebuilt: bool) -> None:
+def _settle(work: Path, note: Note) -> None:
     if not Path(note["path"]).exists():
         drop_note(work, note)
-    elif rebuilt:
-        save_note(work, note | {"stale": False, "checksum": checksum(note["path"])})
     else:
-        save_note(work, note | {"stale": False})
+        save_note(work, note | {"stale": False, "checksum": checksum(note["path"])})
 
 
 def _command(work: Path, note: Note) -> str:

@@ -3,10 +3,10 @@
 import logging
 import os
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import replace
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,15 +17,17 @@ import numpy as np
 from baseline.core.boxes import intersection
 from baseline.core.errors import BaselineError, ImageError, some
 from baseline.core.faces import UNKNOWN, Labels
-from baseline.core.files import check_outputs, write_rows
+from baseline.core.files import check_outputs, digest, write_rows
 from baseline.core.progress import progress
+from baseline.core.signals import ending_cleanly
 from baseline.formats.about import About
 from baseline.formats.protocol import IGNORE, LABELLED, LANDMARKS, ImageSet, Protocol, as_cells
 from baseline.imaging.reader import read_bytes
 from baseline.privacy.marking import image_sets
 from baseline.privacy.metadata import bare_image
-from baseline.store.forgotten import Forgotten, mark_of, spellings
+from baseline.store.forgotten import Forgotten, spellings
 from baseline.store.ledger import note_output
+from baseline.store.lists import add_to_data_list, forgotten_in
 
 log = logging.getLogger(__name__)
 TIME = 946_684_800  # the start of 2000, which every archive format can hold
@@ -43,10 +45,12 @@ def scrub(
     """Gives each image's place in the copy; `key` saves that list. The copy appears only once it is complete."""
     protocol, output, work = Protocol(data), Path(output).resolve(), Path(work)
     _check_places(protocol, output, key)
-    sets, forgotten = image_sets(protocol, which), Forgotten.of(work)
-    places: dict[Path, Path] = {}
+    sets, forgotten = image_sets(protocol, which), forgotten_in(protocol.directory, work=work)
+    places, prefix = dict[Path, Path](), f".scrubbing-{digest(output.name)}-"
     output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".scrubbing-", dir=output.parent) as scratch:
+    for left in output.parent.glob(f"{prefix}*"):  # by a run that was killed
+        shutil.rmtree(left)
+    with ending_cleanly(), TemporaryDirectory(prefix=prefix, dir=output.parent) as scratch:
         copy, face_ids = Path(scratch, "copy"), count(1)
         copy.mkdir(0o700)
         for images in sets:
@@ -56,14 +60,14 @@ def scrub(
             if protocol.edition:
                 _write_protocol(copy, images, names, face_ids)
         About(main_faces_only=protocol.about.main_faces_only).save(protocol.rules.table_folder(copy))  # no names
+        _carry_forgotten(forgotten, places, copy, protocol.directory)
         for path in (*copy.rglob("*"), copy):
             os.utime(path, (TIME, TIME))
         if key:
             rows = ((f"./{old.relative_to(protocol.directory)}", f"./{new}") for old, new in places.items())
             write_rows(Path(key), [("SOURCE", "COPY"), *rows], private=True)
-        _carry_forgotten(forgotten, places, copy, output, work)
         copy.replace(output)
-    if work.is_dir():
+    with suppress(BaselineError):  # the copy is complete, and `forget` also knows its images by their bytes
         note_output(work, output, "scrubbed copy", data=str(protocol.directory.resolve()))
     return {old: output / new for old, new in places.items()}
 
@@ -141,17 +145,15 @@ def _order(faces: Labels) -> Sequence[int]:
     return np.lexsort((faces.subjects, faces.boxes[:, 1], faces.boxes[:, 0])).tolist()
 
 
-def _carry_forgotten(forgotten: Forgotten, places: dict[Path, Path], copy: Path, output: Path, work: Path) -> None:
-    """The copy's files have other names and bytes, under which the work folder would take the faces in again."""
-    marks = []
-    for old, new in places.items():
-        for mark in forgotten.marks_on(old):
-            bare = mark_of(copy / new)
-            marks.append(
-                msgspec.structs.replace(
-                    mark, paths=spellings(output / new), former=(), size=bare.size, content=bare.content
-                )
-            )
+def _carry_forgotten(forgotten: Forgotten, places: dict[Path, Path], copy: Path, source: Path) -> None:
+    """The copy's files have other names and bytes, so it needs a list of its own."""
+    marks = [
+        msgspec.structs.replace(mark, paths=spellings(copy / new), former=(), size=-1, content="")
+        for old, new in places.items()
+        for mark in forgotten.marks_on(old)
+    ]
     if marks:
-        replace(forgotten, marks=(*forgotten.marks, *marks)).save(work)
-        log.warning("The copy shows forgotten faces, as its source does. Only runs with %s leave them out", work)
+        add_to_data_list(
+            copy, sorted(copy / new for new in places.values()), Forgotten(tuple(marks)), forgotten.ids_in(source)
+        )
+        log.warning("The copy's images show forgotten faces, as their sources do. Its list keeps them out of all runs")

@@ -14,8 +14,8 @@ from baseline.evaluation.mixups import check_boxes, check_subjects
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import ScoreFile, read_scores
 from baseline.report.page import Page
-from baseline.store.forgotten import Forgotten
-from baseline.store.ledger import note_output
+from baseline.store.ledger import note_output, note_written
+from baseline.store.lists import forgotten_in
 
 log = logging.getLogger(__name__)
 MOST_FILES = 10  # which keeps the page to a size that a browser opens at once
@@ -45,8 +45,8 @@ def report(
         raise BaselineError(f"a report compares 1 to {MOST_FILES} score files, not {len(paths)}")
     if output.suffix.lower() not in (".html", ".htm"):
         raise BaselineError(f"{output}: a report's name must end in .html")
-    check_outputs([output], paths)
-    forgotten, listed = Forgotten.of(work), protocol.load(which)
+    check_outputs([output], [*paths, protocol.reads])
+    forgotten, listed = forgotten_in(protocol.directory, work=work), protocol.load(which)
     images = forgotten.without(listed)
     enrolled = with_images and protocol.rules.training in protocol.tables()
     page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images, forgotten)
@@ -61,7 +61,9 @@ def report(
     if with_images and not page.pictures:
         log.info("The images are not in %s, so the page has no galleries and no rates by blur", images.directory)
     note_output(Path(work), output, "report", data=str(protocol.directory.resolve()), set=images.name)
-    if failures := page.write(output, blur_images):
+    failures = page.write(output, blur_images)
+    note_written(Path(work), output)
+    if failures:
         causes = some((f"{path} ({cause})" for path, cause in sorted(failures.items())), 3)
         raise BaselineError(f"{output} was written without the pictures of these unreadable images: {causes}")
     return output

@@ -19,6 +19,7 @@ def load_scorer(wanted: Any, request: Request, template: Any = None, similarity:
     if not all(callable(getattr(scorer, method, None)) for method in ("fit", "score")):
         raise BaselineError(f"{found.name} is not a scorer: it needs the methods `fit` and `score` (docs/plugins.md)")
     settings = {"scorer": identify(scorer, getattr(scorer, "version", None), found.origin)}
+    origins = [found.origin]
     for part, group, function in (("template", "templates", template), ("similarity", "similarities", similarity)):
         if function is None:
             continue
@@ -27,4 +28,5 @@ def load_scorer(wanted: Any, request: Request, template: Any = None, similarity:
         own = find(function, group, {})
         scorer = replace(scorer, **{part: own.build(request, "scoring")})
         settings[part] = own.origin.identity()
-    return Matcher(scorer, found.name, settings, request.config.scoring.unknown_templates)
+        origins.append(own.origin)
+    return Matcher(scorer, found.name, settings, origins, request.config.scoring.unknown_templates)

@@ -8,6 +8,7 @@ from baseline.core.errors import BaselineError
 from baseline.core.faces import UNKNOWN, Faces
 from baseline.formats.scores import NO_SUBJECT, best_first
 from baseline.models.calling import user_code
+from baseline.models.identity import Origin
 from baseline.scoring.scorer import Fitted, Gallery, Scorer
 from baseline.scoring.templates import RESERVED
 
@@ -17,6 +18,7 @@ class Matcher:
     declared: Scorer
     name: str
     settings: dict[str, str]  # the identity of the scorer, and of any template and similarity function
+    origins: list[Origin]  # of the same
     unknown_templates: bool
 
     @property

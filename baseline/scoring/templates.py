@@ -48,12 +48,19 @@ class Templates:
         """To apply to features before comparing them with the vectors."""
         return projection_of(self.fitted)
 
+    @property
+    def data(self) -> str | None:
+        """The data folder that the subjects' ids belong to. Format 1 does not say."""
+        return str(self.images.data.resolve()) if self.images else self.settings.get("data")
+
     def digest(self) -> str:
-        return digest(self.settings, *(self.fitted[name] for name in sorted(self.fitted)))
+        settings = self.settings | {"data": None}
+        return digest(settings, *(self.fitted[name] for name in sorted(self.fitted)))
 
     def save(self, path: str | Path) -> None:
         samples = {} if self.sample_features is None else {"sample_features": self.sample_features}
-        write_hdf5(path, "templates", self.settings, {**self.fitted, "missing": self.missing, **samples})
+        settings = self.settings | {"data": self.data}
+        write_hdf5(path, "templates", settings, {**self.fitted, "missing": self.missing, **samples})
 
     def check_origin(self, path: str | Path, extractor: dict[str, Any], samples: np.ndarray, scorer: str) -> None:
         """Refuses templates that this extractor and this scorer did not make."""

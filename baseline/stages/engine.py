@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from baseline import __version__
 from baseline.core.devices import describe, images_per_batch
-from baseline.core.experiment import UNIDENTIFIED, Experiment
+from baseline.core.experiment import PARTS, UNIDENTIFIED, Experiment
 from baseline.core.faces import Faces
 from baseline.core.files import digest
+from baseline.core.guard import is_among
 from baseline.detection.catalog import load_detector
 from baseline.detection.detector import Finder
 from baseline.execution.executor import Executor, Profile, Setup
 from baseline.extraction.catalog import load_extractor
 from baseline.extraction.embedder import Embedder
+from baseline.formats.protocol import Protocol
 from baseline.imaging.decoder import choose_decoder
 from baseline.imaging.frames import Frames
 from baseline.models.plugins import Request
@@ -97,3 +100,17 @@ def identified(experiment: Experiment, executor: Executor) -> Experiment:
     if executor.local is executor:
         return experiment.but(**identities, device=str(executor.device), hardware=profile.hardware)
     return experiment.but(**identities, device=profile.device, hardware=f"workers with {profile.hardware}")
+
+
+def reads(experiment: Experiment, executor: Executor, path: Path) -> bool:
+    """Whether an existing file is among the experiment's data, settings, code or weights."""
+    named = [experiment.config_file, *map(experiment.option, (*PARTS, "weights"))]
+    if is_among(path, (name for name in named if isinstance(name, str))):
+        return True
+    if experiment.data and Protocol(experiment.data).reads(path):
+        return True
+    engine = engine_of(experiment, executor)
+    origins = [engine.detector.origin]
+    if not experiment.detects_only:
+        origins += [engine.extractor.origin, *engine.scorer.origins]
+    return is_among(path, (file for origin in origins for file in origin.files))

@@ -54,7 +54,7 @@ def process_sources(
 ) -> Processed:
     """Finds the faces, and their features, of every source that lacks a valid result."""
     experiment, setup = identified(experiment, executor), setup_of(experiment)
-    stores, covers = work.stores(experiment), [work.forgotten.cover(source.path) for source in sources]
+    stores, covers = work.stores(experiment), work.covers(source.path for source in sources)
     detected, entries = _stored(sources, stores, experiment, work)
     jobs = [
         Job(at, replace(source, path=source.path.absolute()), detected[at], covers[at])

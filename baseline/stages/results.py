@@ -9,7 +9,7 @@ from pathlib import Path
 
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
-from baseline.core.files import check_outputs, checksum, write_json
+from baseline.core.files import check_outputs, checksum, is_stream, write_json
 from baseline.evaluation.curves import Curve
 from baseline.execution.executor import Executor
 from baseline.formats.coverage import Coverage
@@ -17,9 +17,9 @@ from baseline.formats.folders import RECORD
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import read_scores
 from baseline.models.plugins import name_of
-from baseline.stages.engine import identified
-from baseline.store.folders import check_name, experiment_folder, named_folder, provenance
-from baseline.store.ledger import save_note
+from baseline.stages.engine import identified, reads
+from baseline.store.folders import check_name, experiment_folder, free_if_empty, named_folder, provenance
+from baseline.store.ledger import note_written
 from baseline.store.work import Work
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ ENDINGS = {
     "DIR": "DIR.pdf",
     "report": "report.html",
 }
+SHOWN_IN = {"detections": ("FROC", "report"), "scores": ("DIR", "report")}
 
 
 @dataclass(repr=False)
@@ -64,7 +65,7 @@ class Results:
         self.named = {kind: Path(path) for kind, path in named.items() if path}
         # Now, so that a bad name costs no time.
         unnamed = [self.root / RECORD] if (named.keys() - self.named.keys()) & ENDINGS.keys() else []
-        check_outputs([*self.named.values(), *unnamed], _inputs(experiment))
+        check_outputs([*self.named.values(), *unnamed], [partial(reads, experiment, executor)])
         if name is not None:
             check_name(self.root, name, self._record)
 
@@ -85,16 +86,30 @@ class Results:
             log.warning("%s stays as it is, since this run could not read every image; see %s", kept, path)
         if path != self.named.get(kind) and not path.is_dir():
             check_outputs([path], self.named.values())
-        note = self.work.note(self._identified(), kind, images, path)
-        yield path
+        if is_stream(path):
+            yield path
+            return
+        before = checksum(path) if kind in SHOWN_IN and path.is_file() else None
+        self.work.note(self._identified(), kind, images, path)
+        try:
+            yield path
+        except BaseException:
+            if kind not in self.named:
+                free_if_empty(self._folder)
+            raise
         self.outcome.files[kind] = path
-        if path.is_file():
-            written = {"checksum": checksum(path)}
-            save_note(self.work.folder, note | written)
-            if kind in self.named and kind in ENDINGS and not path.is_symlink():  # it lies far from the folder's record
-                write_json(
-                    path.with_name(f"{path.name}.{RECORD}"), self._record | written | {"set": images.name}, indent=2
-                )
+        note_written(self.work.folder, path)
+        if kind in SHOWN_IN:
+            written = {"checksum": checksum(path), "set": images.name}
+            if kind in self.named and not path.is_symlink():  # it lies far from the folder's record
+                write_json(path.with_name(f"{path.name}.{RECORD}"), self._record | written, indent=2)
+            elif before not in (None, written["checksum"]):
+                self.discard(images, *SHOWN_IN[kind])
+
+    def discard(self, images: ImageSet, *kinds: str) -> None:
+        """Deletes earlier outputs that no longer go with the score files beside them."""
+        for kind in () if self._aside else kinds:
+            (self._folder / f"{images.name}-{ENDINGS[kind]}").unlink(missing_ok=True)
 
     def _holds_more(self, kind: str, path: Path, images: ImageSet, coverage: Coverage | None) -> bool:
         """Whether an earlier output may be of more images. Plots and reports go where their score files go."""
@@ -116,11 +131,5 @@ class Results:
 
     @cached_property
     def _record(self) -> dict:
-        record, marks = provenance(self._identified()), self.work.forgotten.marks
-        return record | {"images with forgotten faces": len(marks)} if marks else record
-
-
-def _inputs(experiment: Experiment) -> list[str | Path]:
-    named = (experiment.option(keyword) for keyword in ("detector", "extractor", "weights"))
-    tables = Protocol(experiment.data).tables().values() if experiment.data else ()
-    return [*tables, *(name for name in named if isinstance(name, str) and Path(name).is_file())]
+        record, images = provenance(self._identified()), self.work.forgotten.images
+        return record | {"images with forgotten faces": images} if images else record

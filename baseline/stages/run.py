@@ -4,6 +4,7 @@ import logging
 
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
+from baseline.core.files import is_stream
 from baseline.evaluation.evaluate import match
 from baseline.evaluation.plots import plot_curves
 from baseline.execution.executor import Executor
@@ -32,6 +33,8 @@ def run(
     results: Results,
 ) -> None:
     """Writes both score files and, if the probes have labels, the curves and the report."""
+    if probes.labels is not None and any(map(is_stream, results.named.values())):
+        raise BaselineError("`run` reads its score file again to rate it; name a file, or use `baseline score`")
     found = score(probes, gallery, experiment, work, executor, results)
     write_detections(probes, found, experiment, results)
     if probes.labels is not None:
@@ -41,6 +44,7 @@ def run(
 
 def _evaluate(page: Page, probes: ImageSet, experiment: Experiment, results: Results) -> None:
     """From the files as written, so that the numbers are those that `baseline evaluate` gives."""
+    results.discard(probes, "FROC", "DIR", "report")
     for kind, file, plot, part in CURVES[1:] if probes.main_faces_only else CURVES:
         try:
             matched = match(kind, probes, read_scores(results.outcome.files[file], probes.edition), as_whole=True)

@@ -64,6 +64,14 @@ def provenance(experiment: Experiment) -> dict[str, Any]:
     return {"format": 2, "experiment": _essence(experiment.record()), "runs": runs}
 
 
+def free_if_empty(folder: Path) -> None:
+    """Gives the name back if nothing but the record was written."""
+    with suppress(OSError):
+        if [path.name for path in folder.iterdir()] == [RECORD]:
+            (folder / RECORD).unlink()
+            folder.rmdir()
+
+
 def _is_free(folder: Path) -> bool:
     return not any(folder.glob("[!.]*"))
 

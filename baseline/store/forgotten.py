@@ -1,4 +1,4 @@
-"""The faces that a work folder must stay without. They are kept as places in images, which holds for any detector."""
+"""The faces that must stay out of all results. They are kept as places in images, which holds for any detector."""
 
 import os
 from collections import defaultdict
@@ -15,12 +15,11 @@ import numpy as np
 from baseline.core.boxes import intersection, iou, lenient_overlap
 from baseline.core.errors import BaselineError, ImageError, some
 from baseline.core.faces import Faces, label_boxes
-from baseline.core.files import digest, writing
+from baseline.core.files import digest
 from baseline.formats.protocol import ImageSet
 from baseline.formats.scores import ScoreFile
 from baseline.imaging.reader import read_bytes
 
-FORMAT, NAME = 1, "forgotten.json"
 TOUCHING = 0.25  # of the smaller box, so that a box on one eye counts, and one around the whole head
 MATCHING = 0.5  # the lenient overlap at which enrolment gives a detection to a label
 SAME = 0.9  # IoU
@@ -70,29 +69,33 @@ class Forgotten:
     marks: tuple[Mark, ...] = ()
     subjects: tuple[tuple[str, int], ...] = ()  # data folder and id
     pending: tuple[Mark, ...] = ()  # those of `marks` that an interrupted `forget` has yet to remove
+    folder: str = ""  # the read-only data set that the list is for, if it lies elsewhere
 
     @classmethod
-    def of(cls, work: str | Path, unfinished: bool = False) -> Self:
-        path = Path(work) / NAME
-        if not path.exists():
-            return cls()
-        try:
-            content = msgspec.json.decode(path.read_bytes())
-            if content["format"] > FORMAT:
-                raise BaselineError(f"{path} has format {content['format']}; upgrade uccs-baseline to read it")
-            forgotten = msgspec.convert(content, cls)
-        except (msgspec.DecodeError, KeyError, TypeError) as error:
-            raise BaselineError(f"{path} is damaged ({error}); delete it and repeat each `baseline forget`") from None
-        if forgotten.pending and not unfinished:
-            raise BaselineError(f"`baseline forget` has not finished with {work}; if it was stopped, run it again")
-        return forgotten
+    def of(cls, work: Path) -> bool:
+        return (work / "forgotten.json").exists()
 
-    def save(self, work: Path) -> None:
-        with writing(work / NAME, "wb", private=True) as stream:
-            stream.write(msgspec.json.encode({"format": FORMAT, **msgspec.to_builtins(self)}))
+    @classmethod
+    def join(cls, lists: Sequence["Forgotten"]) -> Self:
+        marks = dict.fromkeys(mark for one in lists for mark in one.marks)
+        return cls(tuple(marks), tuple(sorted({subject for one in lists for subject in one.subjects})))
+
+    def holds(self, mark: Mark) -> bool:
+        """Whether it has the same faces of the same picture, under whatever name."""
+        alike = (
+            own for own in self.marks if (own.content, own.whole, own.boxes) == (mark.content, mark.whole, mark.boxes)
+        )
+        return any(mark.content or set(own.paths) & set(mark.paths) for own in alike)
+
+    def ids_in(self, data: str | Path) -> list[int]:
+        return [subject for folder, subject in self.subjects if folder == os.path.realpath(data)]
 
     def __bool__(self) -> bool:
         return bool(self.marks)
+
+    @property
+    def images(self) -> int:
+        return len({mark.content or mark.paths for mark in self.marks if mark.paths})
 
     def marks_on(self, path: str | Path, size: int | None = None, content: str = "") -> list[Mark]:
         """`size` and `content` are those of a stored result, whose file may be gone."""
@@ -133,10 +136,13 @@ class Forgotten:
                 f"the {images.name} set has new faces of a forgotten subject, on lines {some(labels.lines[new])} of "
                 f"its protocol; delete those images, or run `baseline forget -d {data} -s {labels.subjects[new[0]]}`"
             )
-        return replace(images, labels=labels[~gone])
+        return replace(images, labels=labels[~gone], forgotten=images.forgotten + int(gone.sum()))
 
     def without_files(self, images: ImageSet) -> ImageSet:
-        return images.only(~np.array(list(map(self.is_gone, images.paths)), bool)) if self else images
+        if not self:
+            return images
+        kept = images.only(~np.array(list(map(self.is_gone, images.paths)), bool))
+        return replace(kept, forgotten=images.forgotten + len(images.labels or ()) - len(kept.labels or ()))
 
     def without(self, images: ImageSet) -> ImageSet:
         return self.without_files(self.without_faces(images))

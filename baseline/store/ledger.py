@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from baseline.core.errors import BaselineError
-from baseline.core.files import digest, write_json
+from baseline.core.files import checksum, digest, write_json
 
 FORMAT = 2
 Note = dict[str, Any]
@@ -15,6 +15,18 @@ Note = dict[str, Any]
 def note_output(work: Path, path: Path, kind: str, **details: Any) -> None:
     """One small file per output, so that runs which share the work folder never write to the same one."""
     save_note(work, {"path": str(path.resolve()), "kind": kind, **details})
+
+
+def note_written(work: Path, path: Path) -> None:
+    """Adds the checksum by which `forget` knows that the file is still ours."""
+    place = _place(work, {"path": str(path.resolve())})
+    if path.is_file() and place.is_file():
+        save_note(work, _read(place) | {"checksum": checksum(path)})
+
+
+def is_replaced(note: Note) -> bool:
+    """Whether another file now has the name of the one that we wrote."""
+    return bool(note.get("checksum")) and os.path.isfile(note["path"]) and note["checksum"] != checksum(note["path"])
 
 
 def save_note(work: Path, note: Note) -> None:

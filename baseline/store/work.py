@@ -1,6 +1,8 @@
 """The work folder, as the stages see it."""
 
 import logging
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,8 +13,9 @@ from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
 from baseline.core.faces import UNKNOWN
 from baseline.formats.protocol import ImageSet, Protocol
-from baseline.store.forgotten import Forgotten
+from baseline.store.forgotten import Cover, Forgotten
 from baseline.store.ledger import Note, save_note
+from baseline.store.lists import adopt_work_list, forgotten_in
 from baseline.store.shards import Store
 
 log = logging.getLogger(__name__)
@@ -25,10 +28,17 @@ class Work:
     force: bool = False  # redo what is stored
 
     @classmethod
-    def open(cls, folder: str | Path, force: bool = False) -> Self:
-        if forgotten := Forgotten.of(folder):
-            log.info("Leaving out the faces that were forgotten in %s", folder)
+    def open(cls, folder: str | Path, data: Path, force: bool = False) -> Self:
+        if forgotten := forgotten_in(data, work=folder):
+            log.info("Leaving out the faces that were forgotten")
+            adopt_work_list(data, Path(folder))
         return cls(Path(folder), forgotten, force)
+
+    def covers(self, paths: Iterable[Path]) -> list[Cover | None]:
+        """What is forgotten of each image, also by the list of a data set that lies within a plain folder."""
+        paths = list(paths)
+        forgotten = Forgotten.join([self.forgotten, forgotten_in(*set(map(os.path.dirname, paths)))])
+        return list(map(forgotten.cover, paths))
 
     def stores(self, experiment: Experiment) -> list[Store]:
         """That of the detections, then that of the features. Absolute, since a worker may be in another folder."""
@@ -40,13 +50,12 @@ class Work:
     def gallery(self, experiment: Experiment) -> ImageSet:
         return self._chosen(Protocol(experiment.data).training, experiment.subjects, None)
 
-    def note(self, experiment: Experiment, kind: str, images: ImageSet, path: Path) -> Note:
+    def note(self, experiment: Experiment, kind: str, images: ImageSet, path: Path) -> None:
         """Tells `baseline forget` of a file before it is written, and how to make it again."""
-        note: Note = {"path": str(path.resolve()), "kind": kind, "data": str(data_folder(images).resolve())}
+        note: Note = {"path": str(path.resolve()), "kind": kind, "data": str(images.data.resolve())}
         note |= {"set": images.name, "edition": images.edition, "images": len(images), "cwd": str(Path.cwd())}
         note |= {"experiment": experiment.record(), "device": experiment.device}
         save_note(self.folder, note)
-        return note
 
     def _chosen(self, images: ImageSet, subjects: int | None, limit: int | None) -> ImageSet:
         """The forgotten go last, so that the limits choose the same images as they did before."""
@@ -73,7 +82,3 @@ def _tell_of_strangers(images: ImageSet, subjects: int) -> None:
             "fewer false identifications, so the rates are higher than on the whole set",
             *(subjects, dropped, np.count_nonzero(unknown), images.name),
         )
-
-
-def data_folder(images: ImageSet) -> Path:
-    return images.directory if images.name == "images" else images.directory.parent

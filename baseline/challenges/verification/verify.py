@@ -26,7 +26,7 @@ from baseline.core.files import check_outputs, write_json, writing
 from baseline.stages.engine import identified
 from baseline.stages.results import Outcome
 from baseline.store.folders import result_name
-from baseline.store.ledger import note_output
+from baseline.store.ledger import note_output, note_written
 from baseline.store.work import Work
 
 log = logging.getLogger(__name__)
@@ -75,13 +75,13 @@ def verify(
         check_separate(trained[0], lists)
     supplied = _supplied(eye_files, lists, trained) if eye_files else {}
     described = identified(system.experiment, system.executor)
-    features = Features(described, Work.open(system.work, system.force), system.executor, supplied)
+    features = Features(described, Work.open(system.work, data, system.force), system.executor, supplied)
 
     name = bare_name(experiment or inputs["query"])
     record = provenance(described, data, inputs, training_images)
     matrix = Path(output) if output else Path(results) / _folder(name, system, record) / f"{name}.mtx"
     files = _outputs(matrix, transposed, "mask" in inputs)
-    sources = list(filter(None, [*inputs.values(), experiment, system.config.extractor.weights]))
+    sources = list(filter(None, [*inputs.values(), experiment, system.reads]))
     check_outputs(files.values(), sources)
 
     if trained:
@@ -112,6 +112,8 @@ def verify(
     write_json(files["provenance"], record, indent=2)
     with writing(files["statement"]) as stream:
         stream.write(statement(record, system.engine, files, roc))
+    for path in files.values():
+        note_written(system.work, path)
     return Outcome(files, features.failures), roc
 
 
