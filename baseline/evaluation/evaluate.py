@@ -21,8 +21,9 @@ from baseline.evaluation.mixups import check_boxes, check_subjects
 from baseline.evaluation.points import Chosen, count_limits, ranks, share_limits
 from baseline.evaluation.precision import average_precision
 from baseline.evaluation.thresholds import Thresholds, given_thresholds
+from baseline.formats.memory import as_score_file, with_paths
 from baseline.formats.protocol import ImageSet, Protocol
-from baseline.formats.scores import ScoreFile, Scores, read_scores
+from baseline.formats.scores import ScoreFile, Scores
 from baseline.store.lists import forgotten_in
 
 log = logging.getLogger(__name__)
@@ -81,7 +82,7 @@ class Matched:
 def evaluate(
     kind: str,
     data: str | Path | Protocol | ImageSet,
-    files: str | Path | Sequence[str | Path],
+    files: Any,
     labels: Sequence[str] = (),
     *,
     which: str = "validation",
@@ -98,6 +99,7 @@ def evaluate(
 ) -> list[Any]:
     """One curve per score file. `kind` is "detection" or "recognition"; the layout of `data` decides the rules.
 
+    In place of a file, it takes what `read_scores`, `make_scores` or `to_dataframe` gives.
     The `measure` "fpir" gives a curve too, and "cmc" and "ap" a `Measure`. `points` are the operating points or ranks.
     A file that we wrote for part of a set needs `only_present`, to rate that part, or `as_whole`.
     `resamples` adds intervals. `thresholds` are applied as they are: numbers, or the JSON file of another evaluation.
@@ -108,10 +110,10 @@ def evaluate(
     listed = data if isinstance(data, ImageSet) else Protocol(data).load(which)
     forgotten = forgotten_in(listed.directory, work=work)
     images = forgotten.without(listed)
-    paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
-    labels, curves = labels_for(paths, labels), list[Any]()
-    for path, label, given in zip(paths, labels, given_thresholds(thresholds, kind, labels), strict=True):
-        scores = forgotten.without_rows(read_scores(path, images.edition, depth[-1] + 2), listed)
+    sources = with_paths(files)
+    labels, curves = labels_for([path for _, path in sources], labels), list[Any]()
+    for (source, _), label, given in zip(sources, labels, given_thresholds(thresholds, kind, labels), strict=True):
+        scores = forgotten.without_rows(as_score_file(source, images.edition, depth[-1] + 2), listed)
         check_boxes(scores, images)
         matched = match(kind, images, scores, rank, overlap, only_present, as_whole)
         if kind == "recognition":
