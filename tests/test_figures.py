@@ -46,7 +46,7 @@ def test_curves_go_into_the_users_axes_with_their_bands(case):
     curves = baseline.evaluate("recognition", *case, resamples=200, points=[5])
     axes = Figure().add_subplot()
     for curve in curves:
-        plot_curves([curve], axes, bands=True, xlim=(2, 50), ylim=(0.1, 0.9))
+        plot_curves(curve, axes, bands=True, xlim=(2, 50), ylim=(0.1, 0.9))
     lines = [line for line in axes.lines if line.get_gid() != "guide"]
     assert len({line.get_color() for line in lines}) == len({line.get_linestyle() for line in lines}) == 2
     assert (axes.get_xlim(), axes.get_ylim()) == ((2, 50), (0.1, 0.9))
@@ -91,6 +91,13 @@ def test_the_latex_table_has_a_row_per_system_and_the_best_in_bold(evaluate, cas
 )
 def test_refusals(evaluate, options, message):
     assert message in evaluate(*options.split(), status=1).stderr
+
+
+def test_curves_of_different_measures_share_no_plot_or_table(case):
+    curves = [baseline.evaluate(kind, *case)[0] for kind in ("detection", "recognition")]
+    for write, name in (baseline.plot_curves, "p.pdf"), (baseline.write_table, "t.tex"):
+        with pytest.raises(baseline.BaselineError, match="same measure"):
+            write(curves, name)
 
 
 def test_a_weak_box_looks_weak():

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,9 +25,12 @@ def check_table_name(path: str | Path) -> None:
         raise BaselineError(f"{path}: a table's name must end in {', '.join(WRITERS)}")
 
 
-def write_table(curves: Sequence[Rated], path: str | Path) -> None:
+def write_table(curves: Rated | Iterable[Rated], path: str | Path) -> None:
     """The ending picks the format: .csv, .md or .tex."""
     check_table_name(path)
+    curves = [curves] if isinstance(curves, Rated) else list(curves)
+    if len({(curve.title, *(point.name for point in curve.points())) for curve in curves}) != 1:
+        raise BaselineError("a table needs one or more curves, all of the same measure, rank and operating points")
     with writing(path) as stream:
         WRITERS[Path(path).suffix.lower()](curves, stream)
 

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ def log_axis(axes: Axes, low: float, high: float) -> None:
 
 
 def plot_curves(
-    curves: Sequence[Rated],
+    curves: Rated | Iterable[Rated],
     target: str | Path | Axes,
     counts: bool = False,
     log_x: bool = True,
@@ -70,10 +70,11 @@ def plot_curves(
 
     `size` is a file's width and height in inches, and `style` a matplotlib style.
     """
+    curves = [curves] if isinstance(curves, Rated) else list(curves)
     if len({(curve.kind, _x_name(curve)) for curve in curves}) != 1:
         raise BaselineError("a plot needs one or more curves, all of the same measure")
     check_look(log_x and isinstance(curves[0], Curve), size=size, xlim=xlim, ylim=ylim)
-    with styled(style):
+    with styled(style, only_lines=isinstance(target, Axes)):
         if isinstance(target, Axes):
             axes = target
         else:
