@@ -51,7 +51,7 @@ def experiments_table(entries: list[dict[str, Any]], which: str, point: str | fl
         return f"{value:.4f}" if isinstance(value, float) else value or "-"
 
     table = format_table([list(entries[0]), *([text(value) for value in entry.values()] for entry in entries)])
-    return f"{table}\n\nRates are those on the {which} set with at most {point} false events."
+    return f"{table}\n\nThe rates are on the {which} set, with false events up to {point}."
 
 
 def _settings(experiment: Experiment) -> dict[str, str | None]:

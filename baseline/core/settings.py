@@ -15,7 +15,7 @@ def settings_of(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for key, value in table.items():
         settings |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return settings

@@ -9,6 +9,21 @@ from baseline.evaluation.differences import Rated
 from baseline.evaluation.labels import for_latex
 from baseline.evaluation.tables import footnote, past_every_end
 
+COLUMN, NARROWEST = 229, 45  # in points: a paper's column, and the least that labels can wrap to
+
+
+class Type(NamedTuple):
+    """A size of type, with the widths in points of a letter, and of a column with and without intervals."""
+
+    commands: str
+    letter: float
+    with_interval: int
+    plain: int
+
+
+USUAL = Type(r"\small\setlength{\tabcolsep}{3pt}", 4.6, 46, 32)
+COMPACT = Type(r"\footnotesize\setlength{\tabcolsep}{2pt}", 4.2, 40, 28)
+
 
 class Cell(NamedTuple):
     rate: float
@@ -22,15 +37,22 @@ def latex_table(curves: Sequence[Rated]) -> str:
     names = list(rows[0])
     comparable = len(curves) > 1 and len({curve.counted for curve in curves}) == 1
     best = {name: max(_percent(row[name].rate) for row in rows) if comparable else None for name in names}
+    size = USUAL if len(names) <= 3 else COMPACT
+    room = COLUMN - sum(size.with_interval if any(row[name].interval for row in rows) else size.plain for name in names)
+    letters = int(room / size.letter)
+    wraps = room >= NARROWEST and max(len(curve.label) for curve in curves) > letters
     body = [
-        [for_latex(curve.label, curve.typeset), *(_typeset(row[name], best[name]) for name in names)]
+        [
+            _wrapping(curve, letters) if wraps else for_latex(curve.label, curve.typeset),
+            *(_typeset(row[name], best[name]) for name in names),
+        ]
         for curve, row in zip(curves, rows, strict=True)
     ]
     lines = [
         f"% {curves[0].title}, in percent. Needs \\usepackage{{booktabs}}.",
         *(f"% {line}" for line in footnote(curves, "Raised and lowered: the reach of").splitlines()),
-        r"{\small\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.3}%",
-        r"\begin{tabular}{@{}l" + "c" * len(names) + "@{}}",
+        "{" + size.commands + r"\renewcommand{\arraystretch}{1.3}%",
+        r"\begin{tabular}{@{}" + (f"p{{{room}pt}}" if wraps else "l") + "c" * len(names) + "@{}}",
         r"\toprule",
         *_heading(curves[0], names),
         _row(["System", *map(for_latex, names)]),
@@ -40,6 +62,14 @@ def latex_table(curves: Sequence[Rated]) -> str:
         r"\end{tabular}}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _wrapping(curve: Rated, letters: int) -> str:
+    """A word that is longer than a line, such as a folder's name, may break after its underscores."""
+    text = for_latex(curve.label, curve.typeset)
+    if max(map(len, curve.label.split()), default=0) > letters - 2:
+        text = text.replace(r"\_", r"\_\allowbreak ")
+    return r"\raggedright\hangindent=1em " + text
 
 
 def _cells(curve: Rated, among: Sequence[Rated]) -> dict[str, Cell]:

@@ -24,7 +24,7 @@ from baseline.evaluation.style import line_style, styled
 FORMATS = (".pdf", ".png", ".svg")
 STEPS = 3000  # along each axis: finer than print
 MOST_INSIDE = 3  # a longer legend would cover the curves, so it goes below them
-LETTERS_PER_INCH = 13
+LETTERS_PER_INCH = 15
 Pair = tuple[float, float]
 
 
