@@ -13,6 +13,7 @@ import torch
 import baseline
 from baseline import AlignedCrop, BoxCrop, Detector, Extractor, Pipeline, Pixels, Projection, UprightCrop
 from baseline.core.faces import Faces
+from baseline.detection.completing import FRAMING_REVISION
 from baseline.extraction import crops
 from baseline.extraction.embedder import SAMPLE_BOX, SAMPLE_LANDMARKS
 from baseline.extraction.lbphs import LBPHS
@@ -171,3 +172,11 @@ def sample_crops():
 
 def test_the_crops_have_not_changed_within_their_revision():
     assert np.abs(sample_crops() - np.load(STORED_CROPS)).max() <= 0.25
+
+
+def test_the_framing_of_outside_boxes_has_not_changed_within_its_revision():
+    """Likewise: raise FRAMING_REVISION with any change."""
+    boxes = [[0, 0, 92, 112], [20, 45, 52, 55], [60, 0, 30, 30]]
+    faces = Pipeline(detector=lambda image: (boxes, [3, 2, 1])).detect(portraits()[0, 0])
+    stored = np.load(Path(__file__).with_name(f"framing-revision-{FRAMING_REVISION}.npy"))
+    assert np.abs(np.hstack([faces.framing, faces.landmarks.reshape(-1, 10)]) - stored).max() < 0.05

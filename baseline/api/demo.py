@@ -16,8 +16,8 @@ from baseline.formats.scores import read_scores
 from baseline.imaging.drawing import GREEN, draw_faces
 from baseline.samples import compose, portraits
 from baseline.stages.results import Outcome
-from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import note_output
+from baseline.store.lists import forgotten_in
 
 log = logging.getLogger(__name__)
 KNOWN, IN_TRAINING, TRAINING_PICTURES = 7, 10, 6  # people 8 to 12 are unknown, and the last two never seen before
@@ -36,7 +36,7 @@ def demo(folder: Path, config: str | Path | None = None) -> Outcome:
     outcome = run(data, system, results=folder / "results")
     submission = score(data, system, which="test", results=folder / "results").files["scores"]
     outcome.files = {"test submission": submission} | outcome.files
-    if Forgotten.of(folder / "work"):
+    if forgotten_in(data, work=folder / "work"):
         return outcome  # without the picture, which shows a whole frame
     scores = read_scores(outcome.files["scores"])
     rows, threshold = scores.rows[scores.rows.scores > 0.9], outcome.curves["recognition"].at(0).threshold or np.inf

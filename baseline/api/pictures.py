@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageOps
+from torch import Tensor
 
 from baseline.core.devices import halving
 from baseline.core.errors import BaselineError, ImageError
@@ -19,11 +21,13 @@ from baseline.stages.engine import Engine, setup_of
 from baseline.store.forgotten import uncovered
 from baseline.store.lists import forgotten_in
 
-Picture = str | Path | np.ndarray
+Picture = str | Path | np.ndarray | Tensor | Image.Image
 Pictures = Picture | ImageSet | Iterable[Picture]
 
 
 def is_one(pictures: Pictures) -> bool:
+    if isinstance(pictures, Tensor):
+        return pictures.ndim < 4
     if isinstance(pictures, np.ndarray):
         return pictures.ndim < 4 and pictures.dtype.kind not in "UO"
     return isinstance(pictures, str | Path) or not isinstance(pictures, Iterable | ImageSet)
@@ -56,8 +60,7 @@ def _faces(engine: Engine, batch: list[Picture]) -> list[Faces]:
 
 def _frames(engine: Engine, batch: list[Picture]) -> Frames:
     if not all(isinstance(picture, str | Path) for picture in batch):
-        arrays = [read_image(picture) if isinstance(picture, str | Path) else picture for picture in batch]
-        return Frames.of(arrays, engine.device)
+        return Frames.of(list(map(_pixels, batch)), engine.device)
     files = each_file(lambda path: read_bytes(str(path)), batch, engine.device)
     errors = {at: file for at, file in enumerate(files) if isinstance(file, ImageError)}
     if not errors:
@@ -65,3 +68,15 @@ def _frames(engine: Engine, batch: list[Picture]) -> Frames:
     if errors:
         raise ImageError("; ".join(f"{batch[at]}: {error}" for at, error in errors.items()))
     return frames
+
+
+def _pixels(picture: Picture) -> np.ndarray:
+    if isinstance(picture, str | Path):
+        return read_image(picture)
+    if isinstance(picture, Image.Image):  # its array may hold a palette's numbers, or lie on its side
+        upright = ImageOps.exif_transpose(picture)
+        return np.asarray(upright if upright.mode.startswith(("I", "F")) else upright.convert("RGB"))
+    pixels = picture.numpy(force=True) if isinstance(picture, Tensor) else np.asarray(picture)
+    if pixels.shape[1:] == (3,):
+        raise ImageError(f"a picture of shape {pixels.shape} is one row of pixels; give the whole picture as one array")
+    return pixels

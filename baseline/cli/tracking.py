@@ -55,7 +55,11 @@ def track(
     if detections and given["detector"]:
         raise BaselineError("give either --detections or --detector")
     settings = TrackerSettings(**{name: given[name] for name in TrackerSettings.__dataclass_fields__})
-    finder = take_system(dict(given)).detector if given["detector"] else None
+    finder = None
+    if given["detector"]:
+        from baseline.detection.catalog import load_detector
+
+        finder = load_detector(given["detector"], take_system(dict(given)).engine.request)  # it need not find faces
     inputs = [str(path and path.resolve()) for path in (data, frames, detections)]
     details = [inputs, given, finder and finder.settings]
     folder = results / result_name("tracking", data.resolve().stem, settings.name, details=details)

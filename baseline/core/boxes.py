@@ -27,6 +27,20 @@ def share_inside(regions: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return _share(intersection(regions, boxes), _area(boxes))
 
 
+def other_readings(boxes: np.ndarray) -> dict[str, np.ndarray]:
+    """What N x 4 numbers would mean in each convention that others use, where they make boxes at all."""
+    corner, size = boxes[:, :2], boxes[:, 2:]
+    top, right, bottom, left = boxes.T
+    readings = {
+        "two corners": np.hstack([corner, size - corner]),
+        "a centre and a size": np.hstack([corner - size / 2, size]),
+        "y before x": boxes[:, [1, 0, 3, 2]],
+        "two corners with y before x": np.hstack([corner, size - corner])[:, [1, 0, 3, 2]],
+        "top, right, bottom and left": np.column_stack([left, top, right - left, bottom - top]),
+    }
+    return {how: read for how, read in readings.items() if (read[:, 2:] > 0).all()}
+
+
 def same_image_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All (i, j) with first[i] == second[j], sorted by i and then j."""
     order = np.argsort(second, kind="stable")

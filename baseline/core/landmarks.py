@@ -47,16 +47,20 @@ def _swapped_pairs(landmarks: np.ndarray) -> np.ndarray:
 
 def roll(boxes: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """Each face's angle in the picture's plane, in radians; zero where the landmarks are implausible."""
+    return np.where(is_face_like(boxes, landmarks), np.angle(fit_similarity(LEVEL, landmarks)[0]), 0)
+
+
+def is_face_like(boxes: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Whether each face's landmarks form a face of its box's size and place, turned by less than 60 degrees."""
     turn, shift = fit_similarity(LEVEL, landmarks)
     found, sizes = as_complex(landmarks), boxes[:, 2:].mean(1)
     misfit = np.abs((found - shift[:, None]) / turn[:, None] - as_complex(LEVEL))  # in template pixels
     eyes_apart = np.abs(turn) * 2 * LEVEL[1][0]
     off_centre = np.abs(found.mean(1) - as_complex(boxes[:, :2] + boxes[:, 2:] / 2))
-    plausible = (
+    return (
         (np.sqrt((misfit**2).mean(1)) < 12)
         & (np.abs(np.angle(turn)) < np.radians(60))
         & (eyes_apart > 0.15 * sizes)
         & (eyes_apart < 0.8 * sizes)
         & (off_centre < 0.5 * sizes)
     )
-    return np.where(plausible, np.angle(turn), 0)

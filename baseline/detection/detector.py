@@ -11,8 +11,9 @@ import torch
 from baseline.core.config import DetectorConfig
 from baseline.core.errors import BaselineError
 from baseline.core.faces import Faces
+from baseline.detection.completing import FRAMING_REVISION, complete
 from baseline.detection.mtcnn import Mtcnn
-from baseline.detection.outside import as_given, complete
+from baseline.detection.outside import as_given
 from baseline.formats.protocol import ImageSet
 from baseline.imaging.frames import Frames
 from baseline.models.calling import one_thread, user_code
@@ -46,14 +47,15 @@ class Finder:
         self.name = declared.name or "detector"
         model, outputs = declared.batched or declared.model, []
         if model and not declared.version:
-            scene, _ = compose(list(portraits()[:3, 0]), (640, 400), (1.2, 1.8), np.random.default_rng(0))
             with one_thread(), origin.watching():
-                outputs = list(self.boxes(Frames.of([scene], device)).columns().values())
+                outputs = list(self.on_sample_scene()[0].columns().values())
         self.settings = {
             "model": identify(model, declared.version, origin, *outputs),
             "mtcnn_framing": declared.mtcnn_framing,
             "max_faces": config.max_faces,
         }
+        if declared.listed or not origin.is_builtin:  # O-Net may frame its boxes
+            self.settings["framing"] = FRAMING_REVISION
 
     def __call__(self, frames: Frames, given: Faces | None = None) -> Faces:
         """`given` faces, from a table, stand in for the detector's."""
@@ -66,6 +68,15 @@ class Finder:
 
     def boxes(self, frames: Frames) -> Faces:
         """The detector's own output, with NaN for any landmarks that it lacks."""
+        return self._all_boxes(frames).best(self.config.max_faces)
+
+    def on_sample_scene(self, zoom: int = 1) -> tuple[Faces, np.ndarray]:
+        """What it finds in a scene of three portraits, and their boxes."""
+        size, sizes = (640 * zoom, 400 * zoom), (1.2 * zoom, 1.8 * zoom)
+        scene, heads = compose(list(portraits()[:3, 0]), size, sizes, np.random.default_rng(0))
+        return self._all_boxes(Frames.of([scene], self.device)), heads
+
+    def _all_boxes(self, frames: Frames) -> Faces:
         with user_code(f"the detector {self.name}", self.declared.thread_safe), torch.inference_mode():
             if self.declared.batched:
                 faces = self.declared.batched(frames)
@@ -78,7 +89,7 @@ class Finder:
                 raise BaselineError(f"the detector {self.name} has no model")
         if not (np.isfinite(faces.boxes).all() and np.isfinite(faces.scores).all() and (faces.boxes[:, 2:] > 0).all()):
             raise BaselineError(f"{self.name} gave NaN, infinity, or a box without width or height")
-        return faces.best(self.config.max_faces)
+        return faces
 
     @cached_property
     def _onet(self) -> Mtcnn:

@@ -11,6 +11,7 @@ from baseline.core.errors import ImageError
 from baseline.core.faces import Faces
 from baseline.core.files import checksum
 from baseline.core.opencv import cv2
+from baseline.detection.completing import FRAMING_REVISION
 from baseline.detection.detector import Detector
 from baseline.detection.outside import as_given
 from baseline.detection.pyramid import MAX_LEVEL_PIXELS, smallest_face
@@ -85,6 +86,7 @@ def _reduced(image: np.ndarray, step: int) -> np.ndarray:
 def build(request: Request) -> Detector:
     model = YuNet(request.weights or WEIGHTS.locate(), request.config.detector)
     version = f"yunet sha256:{checksum(model.path)} threshold={model.threshold} min_face={model.min_face}"
+    version += f" framing={FRAMING_REVISION}"
     return Detector(batched=model, thread_safe=True, version=version)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from baseline.core.boxes import other_readings
 from baseline.core.errors import BaselineError, some
 from baseline.core.faces import UNKNOWN
 from baseline.formats.origin import fit, nearest_rows, refuse_other_set, sample
@@ -49,14 +50,7 @@ def check_box_order(scores: ScoreFile, images: ImageSet) -> None:
         return
     if rows.boxes.max() <= 2 < labels.boxes.max():
         raise BaselineError(f"{scores.path} seems to give boxes as shares of the image; write them in pixels")
-    corner, size = rows.boxes[:, :2], rows.boxes[:, 2:]
-    readings = {
-        "two corners": np.hstack([corner, size - corner]),
-        "a centre and a size": np.hstack([corner - size / 2, size]),
-        "y before x": rows.boxes[:, [1, 0, 3, 2]],
-        "top, right, bottom and left": np.column_stack(
-            [size[:, 1], corner[:, 0], corner[:, 1] - size[:, 1], size[:, 0] - corner[:, 0]]
-        ),
+    readings = other_readings(rows.boxes) | {
         "the detection score first": np.column_stack([rows.boxes[:, 1:], rows.scores]),
         "the detection score last": np.column_stack([rows.scores, rows.boxes[:, :3]]),
     }

@@ -30,6 +30,7 @@ from baseline.samples import portraits
 
 log = logging.getLogger(__name__)
 LEAST_COSINE = 0.9995  # between half and full precision on the samples; leaves room above the 0.999 that we promise
+LEAST_SPREAD = 1e-6  # of the sample faces' features, relative to their size; less is only rounding
 SAMPLE_BOX = (6, 16, 80, 92)
 SAMPLE_LANDMARKS = ((28, 52), (64, 52), (46, 71), (31, 89), (61, 89))
 
@@ -49,6 +50,7 @@ class Embedder:
             self.sample_features = self.embed(crops)
             if not declared.version:
                 self._check_repeatable(crops, self.sample_features)
+        self._check_varies(self.sample_features)
         self.dimensions = self.sample_features.shape[1]
         if declared.half and not config.exact and (half := half_precision(device)):
             self._try_precision(half, crops, self.sample_features)
@@ -152,6 +154,11 @@ class Embedder:
         faces = Faces(np.arange(len(images)), boxes, np.ones(len(images), np.float32), landmarks)
         with user_code(f"the crop of {self.name}"):
             return self.declared.crop(Frames.of(list(images), self.device), faces)
+
+    def _check_varies(self, features: np.ndarray) -> None:
+        stored = unit_length(features) if self.declared.normalize else features
+        if np.ptp(stored, axis=0).max() <= LEAST_SPREAD * np.abs(stored).max():
+            raise BaselineError(f"{self.name} gives different faces the same features; check its weights and its input")
 
     def _check_repeatable(self, crops: Tensor, reference: np.ndarray) -> None:
         """A function can hide a network in training mode, whose dropout and batch statistics spoil the features."""

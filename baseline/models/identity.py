@@ -31,12 +31,13 @@ _watched: ContextVar["Origin | None"] = ContextVar("watched", default=None)
 
 @dataclass
 class Origin:
-    """Where a plug-in came from. A built-in model has no `code`, and an object has neither that nor `is_complete`."""
+    """Where a plug-in came from. Neither a built-in model nor an object has `code`."""
 
     code: str = ""  # a digest of its Python files and its parameters
     is_complete: bool = False  # nothing but `code`, `files` and `settings` went into it
     files: set[Path] = field(default_factory=set)  # what it names or has read
     settings: list[Any] = field(default_factory=list)  # what its builder was told
+    is_builtin: bool = False
     package: str = ""  # the installed one that it belongs to
 
     @classmethod

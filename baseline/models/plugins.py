@@ -127,12 +127,12 @@ def _value(text: str) -> Any:
 
 
 def _look_up(wanted: str, group: str, builtin: Mapping[str, str]) -> tuple[Any, Origin, str]:
-    points = registered(group, builtin)
+    points, ours = registered(group, builtin), Origin(is_builtin=True)
     name, _, argument = wanted.partition(":")
     file, _, attribute = wanted.rpartition(":")
     if name in points:
         with user_code(f"loading {name}"):
-            plugin, origin = (points[name].load(), Origin()) if name in builtin else _from_package(points[name])
+            plugin, origin = (points[name].load(), ours) if name in builtin else _from_package(points[name])
         if argument and not isinstance(plugin, Builder):
             raise BaselineError(f"{name} takes nothing after the colon")
         return plugin, origin, argument
@@ -142,7 +142,7 @@ def _look_up(wanted: str, group: str, builtin: Mapping[str, str]) -> tuple[Any, 
         raise BaselineError(f"say which object of {wanted} to use, as in {wanted}:NAME")
     target = builtin.get(Path(wanted).suffix.lower(), builtin.get("."))
     if target and Path(wanted).is_file():
-        return EntryPoint(wanted, target, group).load(), Origin(), wanted
+        return EntryPoint(wanted, target, group).load(), ours, wanted
     suffixes = [f"FILE{suffix}" for suffix in builtin if suffix.startswith(".") and suffix != "."]
     choices = ", ".join([*points, *suffixes, "FILE.py:NAME"])
     raise BaselineError(f"{wanted} is none of the {group}, or its file is missing. Choose from: {choices}")

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from baseline.core.boxes import lenient_overlap
+from baseline.core.boxes import intersection, lenient_overlap
 from baseline.core.faces import BACKGROUND, Faces, Labels, Regions
 from baseline.scoring.scorer import LabelledFaces
 
 LEAST_OVERLAP = 0.5
+WITHIN = 0.8  # of a detection's area
 
 
 def subjects_of(faces: Faces, labels: Labels) -> np.ndarray:
@@ -30,5 +31,13 @@ def gallery_faces(
             subjects = subjects_of(faces, labelled)
             keep = subjects < 0
             keep[np.unique(subjects, return_index=True)[1]] = True
-            keep[(subjects == BACKGROUND) & regions.cover(faces.boxes)] = False
+            may_be_face = regions.cover(faces.boxes) | too_small_for(faces, labelled).any(1)
+            keep[(subjects == BACKGROUND) & may_be_face] = False
             yield LabelledFaces(**vars(faces), subjects=subjects)[keep]
+
+
+def too_small_for(faces: Faces, labels: Labels) -> np.ndarray:
+    """Faces x labels: a detection lies within a labelled box that none overlaps enough. It may well be that face."""
+    boxes = faces.boxes[:, None].astype(float)
+    is_within = intersection(labels.boxes, boxes) >= WITHIN * boxes[..., 2:].prod(2)
+    return is_within & ~(lenient_overlap(labels.boxes, boxes) >= LEAST_OVERLAP).any(0)

@@ -15,6 +15,7 @@ from baseline.core.files import digest
 from baseline.core.guard import is_among
 from baseline.detection.catalog import load_detector
 from baseline.detection.detector import Finder
+from baseline.detection.trial import try_on_faces
 from baseline.execution.executor import Executor, Profile, Setup
 from baseline.extraction.catalog import load_extractor
 from baseline.extraction.embedder import Embedder
@@ -37,7 +38,10 @@ class Engine:
 
     @cached_property
     def detector(self) -> Finder:
-        return load_detector(self.experiment.option("detector"), self.request)
+        finder = load_detector(self.experiment.option("detector"), self.request)
+        if not finder.origin.is_builtin and not finder.declared.listed:
+            try_on_faces(finder)
+        return finder
 
     @cached_property
     def extractor(self) -> Embedder:

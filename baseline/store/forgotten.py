@@ -72,10 +72,6 @@ class Forgotten:
     folder: str = ""  # the read-only data set that the list is for, if it lies elsewhere
 
     @classmethod
-    def of(cls, work: Path) -> bool:
-        return (work / "forgotten.json").exists()
-
-    @classmethod
     def join(cls, lists: Sequence["Forgotten"]) -> Self:
         marks = dict.fromkeys(mark for one in lists for mark in one.marks)
         return cls(tuple(marks), tuple(sorted({subject for one in lists for subject in one.subjects})))
