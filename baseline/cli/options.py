@@ -59,7 +59,7 @@ extraction = together(
     click.option("--weights", type=PATH, help="The extractor's weights."),
     click.option("--preset", help="The input format of a model that declares none, such as arcface."),
 )
-scorer = click.option("--scorer", help="cosine or a plug-in.")
+scorer = click.option("--scorer", help="cosine, learned or a plug-in.")
 template_settings = together(
     click.option("--template", metavar="FILE.py:NAME", help="Your own function from features to a template."),
     click.option("--unknown-templates/--no-unknown-templates", default=None, help="Use the -1 and -2 templates."),

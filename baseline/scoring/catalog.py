@@ -9,7 +9,7 @@ from baseline.models.plugins import Builder, Request, find
 from baseline.scoring.cosine import Cosine
 from baseline.scoring.matcher import Matcher
 
-BUILTIN = {"cosine": "baseline.scoring.catalog:cosine"}
+BUILTIN = {"cosine": "baseline.scoring.catalog:cosine", "learned": "baseline.scoring.learned:Learned"}
 cosine = Builder(lambda request: Cosine(request.config.scoring.unknown_templates))
 
 
