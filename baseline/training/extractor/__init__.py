@@ -1,0 +1,1 @@
+"""Adapting a face network to a camera."""
