@@ -70,7 +70,8 @@ def verified(monkeypatch):
 
 
 def errors(files, name):
-    return {at: str(error) for at, error in decoder.decode(files, CPU, name)[1].items()}
+    opened = list(decoder.each_file(lambda data: decoder.open_file(data, name), files, CPU))
+    return {at: str(error) for at, error in decoder.decode(opened, CPU)[1].items()}
 
 
 @pytest.mark.parametrize("quirk", QUIRKS.values(), ids=QUIRKS)

@@ -57,7 +57,8 @@ def test_only_plain_jpegs_go_to_torchcodec(scene, sent):
         saved(scene, "PNG"),
     ]
     files = [*others, *whole_files(scene)]
-    frames, errors = decoder.decode([b"", *files], choose_device(), "nvjpeg")
+    opened = decoder.each_file(lambda data: decoder.open_file(data, "nvjpeg"), [b"", *files], choose_device())
+    frames, errors = decoder.decode(list(opened), choose_device())
     assert sent == [5, 6, 7, 8] and list(errors) == [0]
     for number, data in enumerate(files):
         assert np.abs(frames.image(number).cpu().numpy().astype(int) - decode_rgbx(data)[..., :3]).mean() < 1.5

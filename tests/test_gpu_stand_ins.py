@@ -96,7 +96,8 @@ def test_a_batch_is_halved_when_torchcodec_runs_out_of_memory(monkeypatch, caplo
 
     monkeypatch.setattr(pytest.importorskip("torchcodec.decoders"), "decode_jpeg", two_at_most)
     monkeypatch.setattr(verdicts, "NVJPEG_FROM", 0)
-    assert halving(lambda batch: [len(decoder.decode(batch, CPU, "nvjpeg")[0])], [jpeg] * 4) == [2, 2]
+    files = [decoder.open_file(jpeg, "nvjpeg")] * 4
+    assert halving(lambda batch: [len(decoder.decode(batch, CPU)[0])], files) == [2, 2]
     assert not caplog.text
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 import baseline
 from baseline.cli import scripts_2018
 from baseline.formats.scores import NO_SUBJECT
-from baseline.stages import shards
+from baseline.stages import batches
 from baseline.stages.engine import Engine
 from baseline.store.folders import experiment_folder, provenance
 
@@ -24,7 +24,7 @@ RESULTS = Path("results/default_mtcnn_lbphs")
 def counted(monkeypatch):
     """How many images were decoded, and how many searched for faces."""
     counts = {"decoded": [], "detected": []}
-    decode, analyse = shards.decode, Engine.analyse
+    decode, analyse = batches.decode, Engine.analyse
 
     def counting_decode(files, *rest):
         counts["decoded"] += [1] * len(files)
@@ -34,7 +34,7 @@ def counted(monkeypatch):
         counts["detected"] += [1 for faces in known if faces is None]
         return analyse(system, frames, known, *rest)
 
-    monkeypatch.setattr(shards, "decode", counting_decode)
+    monkeypatch.setattr(batches, "decode", counting_decode)
     monkeypatch.setattr(Engine, "analyse", counting_analyse)
 
     def since_last_time():

@@ -1,26 +1,25 @@
 """Faces in the pictures that a caller hands over. Nothing of them is stored."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from baseline.core.devices import halving
 from baseline.core.errors import BaselineError, ImageError
 from baseline.core.experiment import Experiment
 from baseline.core.faces import Faces
 from baseline.execution.executor import Executor
 from baseline.formats.protocol import ImageSet
-from baseline.imaging.decoder import decode, each_file
-from baseline.imaging.frames import Frames
-from baseline.imaging.reader import read_bytes, read_image
+from baseline.imaging.decoder import each_file, open_array, open_file
+from baseline.imaging.reader import read_bytes
+from baseline.stages.batches import Input, analysed
 from baseline.stages.engine import Engine, setup_of
 from baseline.store.forgotten import uncovered
 from baseline.store.lists import forgotten_in
 
+LEAST_TASKS, MOST_PER_TASK = 8, 256
 Picture = str | Path | np.ndarray | Tensor | Image.Image
 Pictures = Picture | ImageSet | Iterable[Picture]
 
@@ -42,37 +41,29 @@ def analyse(pictures: Pictures, experiment: Experiment, work: Path, executor: Ex
     items: list[Picture] = [pictures] if is_one(pictures) else list(pictures)  # type: ignore[list-item, arg-type]
     folders = {Path(item).parent for item in items if isinstance(item, str | Path)}
     forgotten = forgotten_in(*folders, work=work)
-    numbered = list(enumerate(items))
-    batches = [numbered[start : start + engine.batch_size] for start in range(0, len(items), engine.batch_size)]
-    found = {at: faces for (at, _), faces in executor.map(setup, _work, batches) if faces is not None}
+    numbered, size = list(enumerate(items)), max(min(len(items) // LEAST_TASKS, MOST_PER_TASK), engine.batch_size)
+    tasks = [numbered[start : start + size] for start in range(0, len(items), size)]
+    found = {at: faces for (at, _), faces in executor.map(setup, _faces, tasks) if faces is not None}
     return [
         uncovered(found[at], forgotten.cover(item) if isinstance(item, str | Path) else None) for at, item in numbered
     ]
 
 
-def _work(engine: Engine, batch: list[tuple[int, Picture]]) -> list[Faces]:
-    return halving(partial(_faces, engine), [picture for _, picture in batch])
+def _faces(engine: Engine, task: list[tuple[int, Picture]]) -> list[Faces]:
+    def opened(picture: Picture) -> Input:
+        if isinstance(picture, str | Path):
+            return Input(open_file(read_bytes(picture), engine.decoder))
+        return Input(open_array(_pixels(picture)))
 
-
-def _faces(engine: Engine, batch: list[Picture]) -> list[Faces]:
-    return engine.analyse(_frames(engine, batch), [None] * len(batch)).per_image(len(batch))
-
-
-def _frames(engine: Engine, batch: list[Picture]) -> Frames:
-    if not all(isinstance(picture, str | Path) for picture in batch):
-        return Frames.of(list(map(_pixels, batch)), engine.device)
-    files = each_file(lambda path: read_bytes(str(path)), batch, engine.device)
-    errors = {at: file for at, file in enumerate(files) if isinstance(file, ImageError)}
-    if not errors:
-        frames, errors = decode([file for file in files if isinstance(file, bytes)], engine.device, engine.decoder)
-    if errors:
-        raise ImageError("; ".join(f"{batch[at]}: {error}" for at, error in errors.items()))
-    return frames
+    pictures = [picture for _, picture in task]
+    results = analysed(engine, each_file(opened, pictures, engine.device))
+    for picture, result in zip(pictures, results, strict=True):
+        if isinstance(result, ImageError):
+            raise ImageError(f"{picture}: {result}") if isinstance(picture, str | Path) else result
+    return [faces for faces in results if isinstance(faces, Faces)]
 
 
 def _pixels(picture: Picture) -> np.ndarray:
-    if isinstance(picture, str | Path):
-        return read_image(picture)
     if isinstance(picture, Image.Image):  # its array may hold a palette's numbers, or lie on its side
         upright = ImageOps.exif_transpose(picture)
         return np.asarray(upright if upright.mode.startswith(("I", "F")) else upright.convert("RGB"))

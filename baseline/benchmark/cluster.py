@@ -20,7 +20,6 @@ import numpy as np
 
 from baseline.api.pipeline import Pipeline
 from baseline.benchmark.inputs import make_features, make_frames, make_weights, repeat
-from baseline.core.faces import Faces
 from baseline.evaluation.tables import format_table
 from baseline.execution.clusters import Local
 from baseline.execution.dask import Dask
@@ -56,7 +55,7 @@ def steady_rate(workers: int, images: ImageSet, repeats: int, **settings: Any) -
 def answer(stores: list[Store], shards: list[list[Job]]) -> list[list[Entry]]:
     """What a worker sends back, without the work."""
     shard = stores[-1].folder / f"{0:024}.h5"
-    return [[Entry(shard, at, f"{at:024}", 0.0) for at in range(len(jobs))] for jobs in shards]
+    return [[Entry(shard, at, f"{at:024}", 0.0, FACES) for at in range(len(jobs))] for jobs in shards]
 
 
 def dask_costs(stores: list[Store], shards: list[list[Job]], count: int) -> tuple[float, float]:
@@ -75,7 +74,7 @@ def shard_costs(folder: Path, count: int) -> list[tuple[str, str, str]]:
     make_features(folder, store, count * FRAMES * FACES, subjects=1, per_image=FACES)
     images, call = Protocol(folder).validation, system.on(folder, results=folder / "results")
     sources = list(map(Source, images.paths))
-    faces = Faces.join(list(store.read(store.find(sources[:FRAMES]))))
+    [faces] = store.read([store.find(sources[:FRAMES])])
     identities = [source.read()[1] for source in sources[:FRAMES]]
     detections, features = stores = [replace(one, work=folder / "written") for one in system.stores()]
 

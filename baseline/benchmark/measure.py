@@ -19,13 +19,12 @@ import torch
 import baseline
 from baseline.api.pipeline import Pipeline
 from baseline.core.devices import choose_device
-from baseline.core.errors import BaselineError
+from baseline.core.errors import BaselineError, ImageError
 from baseline.detection.mtcnn import Mtcnn
 from baseline.execution.lanes import in_lanes
 from baseline.formats.protocol import Protocol
-from baseline.imaging.decoder import decode, each_file
+from baseline.imaging.decoder import Opened, decode, each_file, open_file
 from baseline.imaging.reader import read_bytes
-from baseline.store.shards import Source
 
 Figures = dict[str, float]
 
@@ -76,8 +75,7 @@ def decoding_limit(system: Pipeline, paths: list[Path]) -> float:
     """Frames per second with nothing to do but read and decode."""
 
     def work(batch: list[Path]) -> None:
-        files = each_file(read_bytes, batch, system.device)
-        decode([file for file in files if isinstance(file, bytes)], system.device, system.engine.decoder)
+        decode(_opened(system, batch), system.device)
 
     batches = [
         paths[start : start + system.engine.batch_size] for start in range(0, len(paths), system.engine.batch_size)
@@ -104,13 +102,9 @@ def stage_milliseconds(system: Pipeline, paths: list[Path], extracts: bool) -> F
         count = 0
         for start in range(0, len(paths), system.engine.batch_size):
             with timing("read and digest"):
-                reads = each_file(
-                    Source.read, map(Source, paths[start : start + system.engine.batch_size]), system.device
-                )
+                files = _opened(system, paths[start : start + system.engine.batch_size])
             with timing("decode"):
-                frames, _ = decode(
-                    [read[0] for read in reads if isinstance(read, tuple)], system.device, system.engine.decoder
-                )
+                frames, _ = decode(files, system.device)
             with timing("P-Net"):
                 boxes = cascade.propose(frames)
             with timing("R-Net"):
@@ -138,6 +132,10 @@ def used_gib(device: torch.device) -> float:
         return 0
     free, total = torch.cuda.mem_get_info(device)
     return (total - free) / 2**30
+
+
+def _opened(system: Pipeline, paths: list[Path]) -> list[Opened | ImageError]:
+    return list(each_file(lambda path: open_file(read_bytes(path), system.engine.decoder), paths, system.device))
 
 
 def _with_memory(job: Callable[..., Figures], *args: Any) -> Figures:

@@ -1,7 +1,8 @@
 """The record of faces that passes between the stages."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from baseline.core.boxes import share_inside
 
 UNKNOWN, BACKGROUND = -1, -2
 BOX_PER_LANDMARK_SPAN = 2.4
-BLOCK = 2048  # faces that are compared or written at a time
 EVERYWHERE = (-1e6, -1e6, 2e6, 2e6)
 
 
@@ -30,10 +30,13 @@ class Rows:
         return {name: column for name, column in vars(self).items() if column is not None}
 
     def per_image(self, images: int) -> list[Self]:
+        return list(self.each_image(images))
+
+    def each_image(self, images: int) -> Iterator[Self]:
         """Splits the rows by image, keeping their order."""
         order = np.argsort(self.image, kind="stable")
         edges = np.searchsorted(self.image[order], np.arange(images + 1))
-        return [self[order[edges[number] : edges[number + 1]]] for number in range(images)]
+        return (self[order[start:stop]] for start, stop in pairwise(edges))
 
     def of_images(self, keep: np.ndarray) -> Self:
         """The rows of the images that the mask `keep` marks, numbered among those."""
@@ -118,14 +121,3 @@ def label_boxes(labels: Labels) -> np.ndarray:
         return labels.boxes
     sides = BOX_PER_LANDMARK_SPAN * np.ptp(labels.landmarks, axis=1).max(1, keepdims=True)
     return np.hstack([labels.landmarks.mean(1) - sides / 2, sides, sides])
-
-
-def in_blocks(files: list[str], faces: Iterable[Faces]) -> Iterator[tuple[list[str], Faces]]:
-    """Joins the records of consecutive images, and gives their names with them."""
-    names, parts, count = [], [], 0
-    for name, part in zip(files, faces, strict=True):
-        names.append(name)
-        parts.append(part)
-        if (count := count + len(part)) >= BLOCK or name == files[-1]:
-            yield names, Faces.join(parts)
-            names, parts, count = [], [], 0

@@ -51,6 +51,8 @@ class Mtcnn:
 
     @torch.inference_mode()
     def __call__(self, frames: Frames) -> Faces:
+        if self.device.type == "cpu" and len(frames) > 1:  # as fast, and then no box depends on its batch's rounding
+            return Faces.join([self(Frames([frames.rgbx(number)], self.device)) for number in range(len(frames))])
         return self.finish(frames, self.refine(frames, self.propose(frames)))
 
     def propose(self, frames: Frames) -> Boxes:

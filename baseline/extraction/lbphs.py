@@ -1,17 +1,14 @@
 """The 2017 challenge's features: histograms of local binary patterns, then PCA and LDA. They need no weights."""
 
-import warnings
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from baseline.core.errors import BaselineError
-from baseline.core.vectors import Projection
 from baseline.extraction.crops import AlignedCrop
 from baseline.extraction.extractor import Extractor, Pixels
+from baseline.extraction.pca_lda import PcaLda
 from baseline.models.plugins import Builder
 
 WIDTH, HEIGHT, BLOCK = 64, 80, 16
@@ -20,7 +17,6 @@ NEIGHBOURS = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))  #
 UNIFORM = [code for code in range(256) if (code ^ (code >> 1 | code << 7 & 255)).bit_count() <= 2]
 BIN_OF_CODE = torch.tensor([UNIFORM.index(code) if code in UNIFORM else len(UNIFORM) for code in range(256)])
 BINS = len(UNIFORM) + 1
-KEPT_VARIANCE, SHRINKAGE = 0.99, 0.1
 
 
 def histograms(rgb: Tensor) -> Tensor:
@@ -36,25 +32,7 @@ def histograms(rgb: Tensor) -> Tensor:
     return (counts / BLOCK**2).sqrt().flatten(1)
 
 
-def fit(features: np.ndarray, subjects: np.ndarray) -> Projection:
-    """Unknown and background count as one class each. Shrinkage keeps LDA stable when faces are few."""
-    from sklearn.decomposition import PCA
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
-    classes = len(np.unique(subjects))
-    if classes < 3 or len(features) <= classes:
-        raise BaselineError(
-            f"lbphs needs at least 3 classes and more faces than classes to fit; it has {len(features)} in {classes}"
-        )
-    pca = PCA(KEPT_VARIANCE, svd_solver="full" if len(features) < 5000 else "covariance_eigh")
-    reduced = pca.fit_transform(features.astype(float))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Only one sample|The number of unique classes")
-        lda = LinearDiscriminantAnalysis(solver="eigen", shrinkage=SHRINKAGE).fit(reduced, subjects)
-    matrix = pca.components_.T @ lda.scalings_[:, : classes - 1]
-    return Projection(pca.mean_.astype(np.float32), matrix.astype(np.float32))
-
-
+fit = PcaLda()
 CROP = AlignedCrop((WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING))
 LBPHS = Extractor(histograms, CROP, Pixels("RGB"), fit=fit, normalize=False, thread_safe=True)
 # The version is added here, so that a user's changed copy of LBPHS does not inherit it.

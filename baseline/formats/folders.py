@@ -17,7 +17,7 @@ RECORD = "provenance.json"
 
 
 def is_image_name(name: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES
+    return os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES
 
 
 def list_images(directory: Path) -> list[str]:
@@ -34,7 +34,8 @@ def list_files(directory: Path) -> list[str]:
         seen.add(os.path.realpath(folder))
         shown = (name for name in sorted(below) if name[0] != "." and name not in ("__MACOSX", "@eaDir"))
         below[:] = [name for name in shown if os.path.realpath(os.path.join(folder, name)) not in seen]
-        found += [Path(folder, name).relative_to(directory).as_posix() for name in names if name[0] != "."]
+        above = "".join(f"{part}/" for part in Path(folder).relative_to(directory).parts)
+        found += [above + name for name in names if name[0] != "."]
     garbled = [name for name in found if name != name.encode(errors="replace").decode()]
     if garbled := [ascii(name) for name in garbled if is_image_name(name)]:
         raise BaselineError(f"{directory}: rename these files, whose names are not UTF-8: {some(garbled)}")

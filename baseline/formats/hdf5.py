@@ -33,8 +33,7 @@ def write_hdf5(path: str | Path, kind: str, settings: Mapping[str, Any], arrays:
 def read_hdf5(path: str | Path, kind: str, *names: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings, and those of the named arrays that it has; all arrays if none is named."""
     with _opened(path, kind) as file:
-        datasets = {name: file[name] for name in names or file if name in file}
-        arrays = {name: d.asstr()[()].tolist() if d.dtype == object else d[()] for name, d in datasets.items()}
+        arrays = {name: _array(file, name) for name in names or file if name.encode() in file.id}
         return json.loads(file.attrs["settings"]), arrays
 
 
@@ -42,6 +41,14 @@ def read_kind(path: str | Path, expected: str) -> str | None:
     """What a file says that it is. `expected` words the message if it cannot be read."""
     with _opened(path, expected, any_kind=True) as file:
         return file.attrs.get("kind")
+
+
+def _array(file: h5py.File, name: str) -> Any:
+    """Through h5py's lower level, which takes a third of the time for the small arrays of a shard."""
+    dataset = h5py.h5d.open(file.id, name.encode())
+    array = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
+    return [text.decode() for text in array.tolist()] if array.dtype == object else array[()]
 
 
 @contextmanager
@@ -54,5 +61,5 @@ def _opened(path: str | Path, kind: str, any_kind: bool = False) -> Iterator[h5p
             if file.attrs.get("format", FORMAT) > FORMAT:
                 raise BaselineError(f"{path} has format {file.attrs['format']}; upgrade uccs-baseline to read it")
             yield file
-    except (OSError, KeyError, RuntimeError) as error:
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
         raise BaselineError(f"cannot read {path} as a {kind} file: {error}") from None

@@ -1,10 +1,11 @@
 """Score files of both editions: reading and writing."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from baseline.formats.tables import Block, Table, repeats
 BOX = ("BB_X", "BB_Y", "BB_WIDTH", "BB_HEIGHT")
 PAIR_COLUMNS = "SUBJECT_ID_1,RECOGNITION_SCORE_1,SUBJECT_ID_2,RECOGNITION_SCORE_2,SUBJECT_ID_3,RECOGNITION_SCORE_3,..."
 MAX_PAIRS = 5_000  # in one 2018 row; the challenge allows ten
+NEEDS_QUOTES = re.compile(r'^[#\s]|[,"\n\r]')
 NO_SUBJECT = np.iinfo(np.int64).min
 # A name that starts with #, and five numbers. If it was a row that someone commented out, no set has that name.
 HASHED_ROW = re.compile(r'\s*#(\S.{0,255}?|.{0,255}?\.[A-Za-z]\w+)([,;\t| ]+"?[-+]?\.?\d[-+.\deE]*"?){5}')
@@ -168,6 +170,42 @@ def best_first(subjects: np.ndarray, similarities: np.ndarray, keep: int) -> tup
     return np.take_along_axis(subjects, order, 1), np.take_along_axis(similarities, order, 1)
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How rows are written: as a recognition file if there is a `gallery` of subjects.
+
+    `decimals` rounds the detection and recognition scores; None keeps all that float32 holds.
+    """
+
+    edition: int = 2018
+    gallery: Sequence[int] | None = None
+    decimals: tuple[int | None, int | None] = (None, None)
+
+    def write(self, path: str | Path, texts: Iterable[str], coverage: Coverage = WHOLE) -> None:
+        with writing(path) as stream:
+            stream.write(self._header() + coverage.as_comments())
+            stream.writelines(texts)
+
+    def text(self, files: Sequence[str], rows: Scores) -> str:
+        detection, recognition = (",%.9g" if places is None else f",%.{places}f" for places in self.decimals)
+        rules = EDITIONS[self.edition]
+        if not rules.scores_everyone:
+            return "".join(_with_pairs(files, rows, detection, recognition))
+        if self.gallery is None:
+            landmarks = np.reshape(np.asarray(rows.landmarks), (-1, 10))
+            return "".join(_with_columns(files, rows, landmarks, detection, ",%.2f"))
+        names = [name.removesuffix(rules.dropped_suffix) for name in files]
+        return "".join(_with_columns(names, rows, rows.similarities, detection, recognition))
+
+    def _header(self) -> str:
+        rules = EDITIONS[self.edition]
+        header = ",".join(rules.columns)
+        if not rules.scores_everyone:
+            return f"# {header}\n" if self.gallery is None else f"# {header},{PAIR_COLUMNS}\n"
+        extra = LANDMARKS if self.gallery is None else [f"{subject:04d}" for subject in self.gallery]
+        return ",".join([header, *extra]) + "\n"
+
+
 def write_scores(
     path: str | Path,
     blocks: Iterable[tuple[Sequence[str], Scores]],
@@ -176,50 +214,27 @@ def write_scores(
     decimals: tuple[int | None, int | None] = (None, None),
     coverage: Coverage = WHOLE,
 ) -> None:
-    """Writes blocks of (file names, their rows): a recognition file if there is a `gallery` of subjects.
-
-    `decimals` rounds the detection and recognition scores; None keeps all that float32 holds.
-    """
-    detection, recognition = (",%.9g" if places is None else f",%.{places}f" for places in decimals)
-    rules = EDITIONS[edition]
-    header = ",".join(rules.columns)
-    with writing(path) as stream:
-        if not rules.scores_everyone:
-            stream.write(f"# {header}\n" if gallery is None else f"# {header},{PAIR_COLUMNS}\n")
-        else:
-            extra = LANDMARKS if gallery is None else [f"{subject:04d}" for subject in gallery]
-            stream.write(",".join([header, *extra]) + "\n")
-        stream.write(coverage.as_comments())
-        for files, rows in blocks:
-            if not rules.scores_everyone:
-                _write_pairs(stream, files, rows, detection, recognition)
-            elif gallery is None:
-                _write_columns(
-                    stream, files, rows, np.reshape(np.asarray(rows.landmarks), (-1, 10)), detection, ",%.2f"
-                )
-            else:
-                names = [name.removesuffix(rules.dropped_suffix) for name in files]
-                _write_columns(stream, names, rows, rows.similarities, detection, recognition)
+    """Writes blocks of (file names, their rows)."""
+    layout = Layout(edition, gallery, decimals)
+    layout.write(path, starmap(layout.text, blocks), coverage)
 
 
-def _write_pairs(stream: IO[str], files: Sequence[str], rows: Scores, detection: str, recognition: str) -> None:
+def _with_pairs(files: Sequence[str], rows: Scores, detection: str, recognition: str) -> Iterator[str]:
     width = rows.subjects.shape[1]
     forms = [",%.2f" * 4 + detection + (",%d" + recognition) * count + "\n" for count in range(width + 1)]
     pairs = np.stack([rows.subjects, rows.similarities], 2).reshape(len(rows), 2 * width)
     values = np.column_stack([rows.boxes, rows.scores, pairs]).tolist()
     names, counts = [_quote(name) for name in files], (rows.subjects != NO_SUBJECT).sum(1).tolist()
     for image, count, row in zip(rows.image.tolist(), counts, values, strict=True):
-        stream.write(names[image] + forms[count] % tuple(row[: 5 + 2 * count]))
+        yield names[image] + forms[count] % tuple(row[: 5 + 2 * count])
 
 
-def _write_columns(
-    stream: IO[str], files: Sequence[str], rows: Scores, extra: np.ndarray, detection: str, cell: str
-) -> None:
+def _with_columns(files: Sequence[str], rows: Scores, extra: np.ndarray, detection: str, cell: str) -> Iterator[str]:
     form, names = detection + ",%.2f" * 4 + cell * extra.shape[1] + "\n", [_quote(name) for name in files]
     for image, row in zip(rows.image, np.column_stack([rows.scores, rows.boxes, extra]), strict=True):
-        stream.write(names[image] + form % tuple(row.tolist()))
+        yield names[image] + form % tuple(row.tolist())
 
 
 def _quote(name: str) -> str:
     """CSV quoting, also for a name that would make its row a comment."""
-    return '"' + name.replace('"', '""') + '"' if re.search(r'^[#\s]|[,"\n\r]', name) else name
+    return '"' + name.replace('"', '""') + '"' if NEEDS_QUOTES.search(name) else name

@@ -2,10 +2,10 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import simplejpeg
@@ -14,8 +14,9 @@ from torch import Tensor
 
 from baseline.core.cuda import is_out_of_memory
 from baseline.core.errors import ImageError
-from baseline.imaging.frames import Frames
-from baseline.imaging.reader import decode_rgbx, reading_threads
+from baseline.core.files import digest
+from baseline.imaging.frames import Frames, as_pixels
+from baseline.imaging.reader import decode_rgbx, open_header, reading_threads
 from baseline.imaging.verdicts import suits_nvjpeg, verify
 
 log = logging.getLogger(__name__)
@@ -25,24 +26,53 @@ Result = TypeVar("Result")
 warnings.filterwarnings("ignore", "The given buffer is not writable", module=__name__)  # nvJPEG only reads it
 
 
+class Opened(NamedTuple):
+    """A picture that is ready for `decode`."""
+
+    content: bytes | Tensor  # a file, or pixels already
+    pixels: int
+    for_nvjpeg: bool = False
+
+
 def choose_decoder(device: torch.device, exact: bool) -> str:
     return "nvjpeg" if device.type == "cuda" and not exact and _nvjpeg_works(device) else "libjpeg"
 
 
-def decode(files: Sequence[bytes], device: torch.device, decoder: str) -> tuple[Frames, dict[int, ImageError]]:
+def open_file(data: bytes, decoder: str, content: str | None = None) -> Opened:
+    """All that the CPU must do before a GPU can decode. `content` is a digest of the file, if one is at hand."""
+    header = open_header(data)
+    if for_nvjpeg := decoder == "nvjpeg" and suits_nvjpeg(header):
+        verify(data, content or digest(data))
+    return Opened(data, header.width * header.height, for_nvjpeg)
+
+
+def open_array(array: np.ndarray) -> Opened:
+    pixels = as_pixels(array)
+    return Opened(pixels, pixels.shape[0] * pixels.shape[1])
+
+
+def decode(files: Sequence[Opened | ImageError], device: torch.device) -> tuple[Frames, dict[int, ImageError]]:
     """The readable files as frames, in their order, and the error of each other file by its position."""
-    routes = dict(enumerate(each_file(_goes_to_nvjpeg, files, device))) if decoder == "nvjpeg" else {}
-    images: dict[int, Tensor | ImageError] = {at: it for at, it in routes.items() if isinstance(it, ImageError)}
-    images.update(_nvjpeg({at: files[at] for at, route in routes.items() if route is True}, device))
+
+    def on_cpu(at: int) -> Tensor | ImageError:
+        file = files[at]
+        if isinstance(file, ImageError):
+            return file
+        return file.content if isinstance(file.content, Tensor) else _libjpeg(file.content, device)
+
+    opened = ((at, file) for at, file in enumerate(files) if isinstance(file, Opened) and file.for_nvjpeg)
+    images: dict[int, Tensor | ImageError] = {**_nvjpeg({at: bytes(file.content) for at, file in opened}, device)}
     rest = [at for at in range(len(files)) if at not in images]
-    images.update(zip(rest, each_file(lambda at: _libjpeg(files[at], device), rest, device), strict=True))
+    images.update(zip(rest, each_file(on_cpu, rest, device, "decode"), strict=True))
     frames = Frames([image for _, image in sorted(images.items()) if isinstance(image, Tensor)], device)
     _wait(device)  # the images belong to other streams, which may reuse their memory once we return
     return frames, {at: error for at, error in images.items() if isinstance(error, ImageError)}
 
 
-def each_file(work: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> list[Result | ImageError]:
-    """Does `work` for each file: on all cores when they serve a GPU, since otherwise they are busy already."""
+def each_file(
+    work: Callable[[Item], Result], items: Iterable[Item], device: torch.device, pool: str = "read"
+) -> Iterator[Result | ImageError]:
+    """Does `work` for each file. Cores that serve a GPU run ahead; busy ones do each file when it is asked for."""
 
     def attempt(item: Item) -> Result | ImageError:
         try:
@@ -50,12 +80,13 @@ def each_file(work: Callable[[Item], Result], items: Iterable[Item], device: tor
         except ImageError as error:
             return ImageError(str(error))  # without the traceback, which holds pixels
 
-    return list(_pool().map(attempt, items) if device.type == "cuda" else map(attempt, items))
+    return _pool(pool).map(attempt, items) if device.type == "cuda" else map(attempt, items)
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(reading_threads(most=32), "decode")
+def _pool(name: str) -> ThreadPoolExecutor:
+    """Decoding has its own, so that a batch does not queue behind the reading of later ones."""
+    return ThreadPoolExecutor(reading_threads(most=32), name)
 
 
 def _libjpeg(data: bytes, device: torch.device) -> Tensor:
@@ -69,13 +100,6 @@ def _pinned(device: torch.device, size: int) -> np.ndarray:
             return torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy()
     except RuntimeError:
         return np.empty(size, np.uint8)
-
-
-def _goes_to_nvjpeg(data: bytes) -> bool:
-    """A new file is verified first, while the GPU works on the batches of the other lanes."""
-    if suits := suits_nvjpeg(data):
-        verify(data)
-    return suits
 
 
 @cache

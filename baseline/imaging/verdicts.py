@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from PIL import Image
+
 from baseline.core.cache import cache_folder
 from baseline.core.files import digest
 from baseline.imaging.damage import is_flawless
@@ -16,17 +18,15 @@ LIST = "intact-jpegs-1.txt"  # raise the number when the reader learns to see mo
 NVJPEG_FROM = 2_000_000  # pixels; for smaller images the CPU is as fast, and exact
 
 
-def suits_nvjpeg(data: bytes) -> bool:
+def suits_nvjpeg(image: Image.Image) -> bool:
     """Whether the file is a large, upright, baseline colour JPEG."""
-    image = open_header(data)
     if not is_jpeg(image) or image.width * image.height < NVJPEG_FROM:
         return False
     return image.mode == "RGB" and "progressive" not in image.info and orientation(image) == 1
 
 
-def verify(data: bytes) -> None:
+def verify(data: bytes, content: str) -> None:
     """Raises the ImageError that decoding on the CPU would."""
-    content = digest(data)
     if content not in _intact(cache_folder() / LIST):
         if not is_flawless(data):
             decode_rgbx(data)
@@ -35,7 +35,7 @@ def verify(data: bytes) -> None:
 
 def note_intact(data: bytes) -> None:
     """Spares a later run on a GPU the verification of a file that the CPU has just decoded."""
-    if suits_nvjpeg(data):
+    if suits_nvjpeg(open_header(data)):
         _remember(digest(data))
 
 

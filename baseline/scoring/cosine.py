@@ -23,15 +23,17 @@ class Cosine:
     def version(self) -> str | None:
         return None if self.template else "cosine 1"
 
+    @property
+    def thread_safe(self) -> bool:
+        return self.similarity is None
+
     def fit(self, gallery: Gallery) -> Fitted:
-        """Plain means are summed as the features stream past. A projection or a user's function needs them all."""
-        if gallery.fit_projection:
-            projection = gallery.fit_projection(gallery.features, gallery.subjects)
+        """Means are summed as the features stream past. A user's function needs them all."""
+        parts = [(gallery.features, gallery.subjects)] if self.template else gallery.blocks()
+        if projection := gallery.projection:
             arrays = {"projection_mean": projection.mean, "projection_matrix": projection.matrix}
-            return arrays | self._templates([(projection(gallery.features), gallery.subjects)])
-        if self.template:
-            return self._templates([(gallery.features, gallery.subjects)])
-        return self._templates((np.asarray(faces.features), faces.subjects) for faces in gallery.per_image())
+            return arrays | self._templates((projection(features), subjects) for features, subjects in parts)
+        return self._templates(parts)
 
     def score(self, fitted: Fitted, faces: Faces) -> np.ndarray:
         features, vectors = np.asarray(faces.features), fitted["vectors"]

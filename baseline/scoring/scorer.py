@@ -1,6 +1,6 @@
 """What a scorer is, and what it is fitted on."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
@@ -11,6 +11,7 @@ from baseline.core.faces import Faces
 from baseline.core.vectors import Projection
 
 Fitted = Mapping[str, np.ndarray]
+BLOCK = 10_000  # faces
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,26 @@ class Gallery:
     per_image: Callable[[], Iterable[LabelledFaces]]
     # The extractor's own fitted step, if it has one: from features and subjects.
     fit_projection: Callable[[np.ndarray, np.ndarray], Projection] | None = None
+    # The same from blocks of them, if it need not hold them all.
+    fit_in_blocks: Callable[[Iterable[tuple[np.ndarray, np.ndarray]]], Projection] | None = None
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Features and subjects, of about BLOCK faces at a time."""
+        parts, count = list[tuple[np.ndarray, np.ndarray]](), 0
+        for faces in self.per_image():
+            if count >= BLOCK:
+                yield _joined(parts)
+                parts, count = [], 0
+            parts.append((np.asarray(faces.features), faces.subjects))
+            count += len(faces)
+        yield _joined(parts)
+
+    @cached_property
+    def projection(self) -> Projection | None:
+        """The extractor's own step, fitted on all the faces."""
+        if self.fit_in_blocks:
+            return self.fit_in_blocks(self.blocks())
+        return self.fit_projection(self.features, self.subjects) if self.fit_projection else None
 
     @cached_property
     def faces(self) -> LabelledFaces:
@@ -59,3 +80,8 @@ class Scorer(Protocol):
 
     def score(self, fitted: Fitted, faces: Faces) -> np.ndarray:
         """Faces x subjects; higher is more alike. A face's row must not depend on the other faces."""
+
+
+def _joined(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    features, subjects = map(np.concatenate, zip(*parts, strict=True))
+    return features, subjects

@@ -1,13 +1,13 @@
 """Stage 1: find the faces."""
 
 from baseline.core.experiment import Experiment
-from baseline.core.faces import in_blocks
 from baseline.execution.executor import Executor
 from baseline.formats.protocol import ImageSet
 from baseline.formats.scores import Scores, write_scores
 from baseline.imaging.drawing import draw_faces, picture_name
-from baseline.stages.process import Processed, process
+from baseline.stages.process import process
 from baseline.stages.results import Results
+from baseline.store.processed import Processed
 from baseline.store.work import Work
 
 
@@ -19,7 +19,7 @@ def detect(images: ImageSet, experiment: Experiment, work: Work, executor: Execu
 
 
 def write_detections(images: ImageSet, found: Processed, experiment: Experiment, results: Results) -> None:
-    blocks = ((names, Scores.of(faces)) for names, faces in in_blocks(images.files, found.faces()))
+    blocks = ((images.files[block], Scores.of(faces)) for block, faces in found.in_blocks(features=False))
     coverage, decimals = results.coverage(images), (experiment.config.scoring.detection_decimals, None)
     with results.output("detections", images, coverage) as path:
         write_scores(path, blocks, images.edition, None, decimals, coverage)

@@ -17,8 +17,8 @@ from baseline.scoring.scorer import Gallery
 from baseline.scoring.templates import Templates, load_templates
 from baseline.stages.engine import Engine, engine_of, identified
 from baseline.stages.extract import extract
-from baseline.stages.process import Processed
 from baseline.stages.results import Results
+from baseline.store.processed import Processed
 from baseline.store.work import Work
 
 log = logging.getLogger(__name__)
@@ -62,9 +62,11 @@ def _key(experiment: Experiment, engine: Engine, found: Processed, images: Image
 
 def _fit(engine: Engine, found: Processed, images: ImageSet) -> Templates:
     extractor, labels = engine.extractor, images.labelled()
-    per_image = labels.per_image(len(images)), images.ignored.per_image(len(images))
+    fit = extractor.declared.fit
     gallery = Gallery(
-        lambda: gallery_faces(found.faces(), *per_image), extractor.fit if extractor.declared.fit else None
+        lambda: gallery_faces(found.faces(), labels.each_image(len(images)), images.ignored.each_image(len(images))),
+        extractor.fit if fit else None,
+        getattr(fit, "in_blocks", None),
     )
     if not any((faces.subjects >= 0).any() for faces in gallery.per_image()):
         raise BaselineError("no face of any known subject was detected in the training set, so nobody can be enrolled")

@@ -11,8 +11,9 @@ from baseline.execution.executor import Executor
 from baseline.formats.hdf5 import read_hdf5, write_hdf5
 from baseline.formats.protocol import ImageSet
 from baseline.scoring.labelling import subjects_of
-from baseline.stages.process import Processed, process
+from baseline.stages.process import process
 from baseline.stages.results import Results
+from baseline.store.processed import Processed
 from baseline.store.work import Work
 
 EXPORT = "exported features"

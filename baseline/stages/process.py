@@ -2,42 +2,29 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 
 from baseline.core.errors import ImageError
 from baseline.core.experiment import Experiment
-from baseline.core.faces import Faces
 from baseline.core.progress import progress
 from baseline.detection.outside import labelled_faces
 from baseline.execution.executor import Executor, Profile
 from baseline.formats.protocol import ImageSet
 from baseline.stages.engine import engine_of, identified, setup_of
 from baseline.stages.shards import Job, process_shard
-from baseline.store.forgotten import Cover, uncovered
+from baseline.store.processed import Processed
 from baseline.store.shards import Entry, Source, Store
 from baseline.store.work import Work
 
 log = logging.getLogger(__name__)
 MOST_BATCHES = {"cpu": 16, "cuda": 4}  # per shard: a few seconds of work at most
+SMALL_FILES = 4_000_000  # bytes: small files get longer shards, up to this or MOST_IMAGES
+MOST_IMAGES = 256
 LEAST_SHARDS = 32  # a small job gets smaller shards, to keep all lanes busy
 FATAL = "each worker that took this image died; it may need more memory than they have"
-
-
-@dataclass(frozen=True)
-class Processed:
-    """Where each image's faces are, and the cause for each path that has none."""
-
-    store: Store
-    entries: list[Entry | None]
-    covers: list[Cover | None]
-    failures: dict[str, str]
-
-    def faces(self) -> Iterator[Faces]:
-        """One record per image, empty for a failed one."""
-        return map(uncovered, self.store.read(self.entries), self.covers)
 
 
 def process(images: ImageSet, experiment: Experiment, work: Work, executor: Executor) -> Processed:
@@ -45,7 +32,9 @@ def process(images: ImageSet, experiment: Experiment, work: Work, executor: Exec
     is_gallery = images.labels is not None and images.labels.landmarks is not None
     listed = labelled_faces if is_gallery else engine_of(experiment, executor).detector.declared.listed
     given = listed(images) if listed else None
-    sources = list(map(Source, images.paths) if given is None else map(Source, images.paths, given))
+    folder = os.path.join(images.directory, "")
+    paths = [folder + name for name in images.files]
+    sources = list(map(Source, paths) if given is None else map(Source, paths, given))
     return process_sources(sources, images.name, experiment, work, executor)
 
 
@@ -57,20 +46,20 @@ def process_sources(
     stores, covers = work.stores(experiment), work.covers(source.path for source in sources)
     detected, entries = _stored(sources, stores, experiment, work)
     jobs = [
-        Job(at, replace(source, path=source.path.absolute()), detected[at], covers[at])
+        Job(at, Source(Path(source.path).absolute(), source.given), detected[at], covers[at])
         for at, source in enumerate(sources)
         if entries[at] is None
     ]
     log.info("%s: %d images, %s of %d reused", name, len(sources), stores[-1].kind, len(sources) - len(jobs))
     failures = {}
     if jobs:
-        shards = _shards(executor.profile(setup), len(sources), jobs)
-        readable = next((job.source.path for job in jobs if os.access(job.source.path, os.R_OK)), None)
+        shards = _shards(executor.profile(setup), sources, jobs)
+        readable = next((Path(job.source.path) for job in jobs if os.access(job.source.path, os.R_OK)), None)
         finished = executor.map(setup, partial(process_shard, stores), shards, readable)
         with progress(f"{name} {stores[-1].kind} on {experiment.hardware}", len(jobs)) as bar, closing(finished):
             for job, result in finished:
                 if result is None or isinstance(result, ImageError):
-                    failures[str(sources[job.place].path)] = str(result or FATAL)
+                    failures[str(Path(sources[job.place].path))] = str(result or FATAL)
                 else:
                     entries[job.place] = result
                 bar.update()
@@ -94,10 +83,21 @@ def _stored(
     return detected, [None if boxes and entry and boxes.geometry != entry.geometry else entry for boxes, entry in pairs]
 
 
-def _shards(profile: Profile, images: int, jobs: list[Job]) -> list[list[Job]]:
+def _shards(profile: Profile, sources: Sequence[Source], jobs: list[Job]) -> list[list[Job]]:
     """Shards are cut from the whole list, so that a resumed run forms the same batches as an undisturbed one."""
-    batches = min(max(images // (profile.batch_size * LEAST_SHARDS), 1), MOST_BATCHES[profile.device])
+    small = min(SMALL_FILES // _largest_of_a_sample(sources), MOST_IMAGES)
+    most = max(MOST_BATCHES[profile.device], small // profile.batch_size)
+    batches = min(max(len(sources) // (profile.batch_size * LEAST_SHARDS), 1), most)
     shards: dict[int, list[Job]] = {}
     for job in jobs:
         shards.setdefault(job.place // (batches * profile.batch_size), []).append(job)
     return list(shards.values())
+
+
+def _largest_of_a_sample(sources: Sequence[Source]) -> int:
+    """In bytes."""
+    sizes = [1]
+    for source in sources[:: len(sources) // LEAST_SHARDS + 1]:
+        with suppress(OSError):
+            sizes.append(os.path.getsize(source.path))
+    return max(sizes)

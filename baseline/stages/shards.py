@@ -1,18 +1,14 @@
 """The unit of work: one shard of images, from files to stored faces. It knows nothing of who runs it."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
-from baseline.core.devices import halving
 from baseline.core.errors import ImageError
 from baseline.core.faces import Faces
-from baseline.imaging.decoder import decode, each_file
+from baseline.imaging.decoder import each_file, open_file
+from baseline.stages.batches import Input, analysed
 from baseline.stages.engine import Engine
 from baseline.store.forgotten import Cover, uncovered
 from baseline.store.shards import Entry, Identity, Source, Store
-
-Known = tuple[Source, Faces | None]  # an image, with its detections if they need no redoing
-Analysed = tuple[Identity, Faces]
 
 
 @dataclass(frozen=True)
@@ -28,49 +24,23 @@ class Job:
 def process_shard(stores: list[Store], engine: Engine, jobs: list[Job]) -> list[Entry | ImageError]:
     """Decodes each image once and fills the stores. Gives each image's entry in the last of them."""
     detections, *features = stores
-    stored = zip(jobs, detections.read(job.detected for job in jobs), strict=True)
-    images = [(job.source, faces if job.detected else None) for job, faces in stored]
-    batches = (images[start : start + engine.batch_size] for start in range(0, len(images), engine.batch_size))
-    results = [result for batch in batches for result in halving(partial(_isolating, engine), batch)]
-    done = {
-        at: (result[0], uncovered(result[1], jobs[at].cover))
-        for at, result in enumerate(results)
-        if not isinstance(result, ImageError)
-    }
-    boxes = {at: (identity, replace(faces, features=None, lengths=None)) for at, (identity, faces) in done.items()}
-    entries = _store(detections, {at: result for at, result in boxes.items() if not jobs[at].detected})
+    [stored] = detections.read([[job.detected for job in jobs]])
+    known, identities = stored.per_image(len(jobs)), dict[int, Identity]()
+
+    def read(at: int) -> Input:
+        job = jobs[at]
+        data, identities[at] = job.source.read()
+        opened = open_file(data, engine.decoder, identities[at].content)
+        return Input(opened, known[at] if job.detected else None, job.source.given)
+
+    def add(store: Store, parts: dict[int, Faces]) -> dict[int, Entry]:
+        entries = store.add([identities[at] for at in parts], Faces.join([*parts.values()])) if parts else []
+        return dict(zip(parts, entries, strict=True))
+
+    results = analysed(engine, each_file(read, range(len(jobs)), engine.device))
+    done = {at: uncovered(faces, jobs[at].cover) for at, faces in enumerate(results) if isinstance(faces, Faces)}
+    new = {at: replace(faces, features=None, lengths=None) for at, faces in done.items() if not jobs[at].detected}
+    entries = add(detections, new)
     if features:
-        entries = _store(features[0], done)
+        entries = add(features[0], done)
     return [result if isinstance(result, ImageError) else entries[at] for at, result in enumerate(results)]
-
-
-def _isolating(engine: Engine, images: list[Known]) -> list[Analysed | ImageError]:
-    """An image that a model refuses does not take its batch with it."""
-    try:
-        return _batch(engine, images)
-    except ImageError as error:
-        if len(images) == 1:
-            return [ImageError(str(error))]
-    return [result for image in images for result in _isolating(engine, [image])]
-
-
-def _batch(engine: Engine, images: list[Known]) -> list[Analysed | ImageError]:
-    reads = each_file(Source.read, [source for source, _ in images], engine.device)
-    files = {at: read for at, read in enumerate(reads) if not isinstance(read, ImageError)}
-    frames, refused = decode([data for data, _ in files.values()], engine.device, engine.decoder)
-    results: dict[int, Analysed | ImageError] = {
-        at: read for at, read in enumerate(reads) if isinstance(read, ImageError)
-    }
-    results |= {at: refused[place] for place, at in enumerate(files) if place in refused}
-    if good := [at for at in files if at not in results]:
-        given = [faces for at in good if (faces := images[at][0].given) is not None]
-        faces = engine.analyse(frames, [images[at][1] for at in good], Faces.join(given) if given else None)
-        results |= {at: (files[at][1], part) for at, part in zip(good, faces.per_image(len(good)), strict=True)}
-    return [results[at] for at in range(len(images))]
-
-
-def _store(store: Store, results: dict[int, Analysed]) -> dict[int, Entry]:
-    if not results:
-        return {}
-    identities, parts = zip(*results.values(), strict=True)
-    return dict(zip(results, store.add(identities, Faces.join(parts)), strict=True))

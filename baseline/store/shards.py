@@ -1,8 +1,10 @@
 """Stores: one folder of shards per stage and settings, with validity kept per image."""
 
+import json
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from baseline.core.boxes import same_image_pairs
 from baseline.core.errors import BaselineError, ImageError
 from baseline.core.experiment import is_identified
 from baseline.core.faces import Faces
@@ -34,20 +37,20 @@ class Identity(NamedTuple):
     content: str  # recognises a file that was only moved or touched
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """An image file, with the faces that come with it if they are not ours to find."""
 
-    path: Path
+    path: str | Path  # text costs far less to make and to hold, which counts in a large set
     given: Faces | None = None
 
     def stamp(self) -> tuple[int, str]:
         try:
-            stat = self.path.stat()
+            stat = os.stat(self.path)
         except OSError as error:
             raise ImageError(error.strerror) from None
-        times = [os.path.abspath(self.path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        return stat.st_size, digest(times, *self._given())
+        # JSON, written out by hand, since this is most of what an image with a stored result costs.
+        times = f"[{json.dumps(os.path.abspath(self.path))}, {stat.st_size}, {stat.st_mtime_ns}, {stat.st_ctime_ns}]"
+        return stat.st_size, digest(times.encode(), *self._given())
 
     def read(self) -> tuple[bytes, Identity]:
         size, stamp = self.stamp()  # first, so that a file that changes meanwhile is not taken for read
@@ -65,6 +68,7 @@ class Entry(NamedTuple):
     position: int
     content: str
     geometry: float  # a checksum of the boxes and landmarks, which ties features to their detections
+    faces: int
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class Store:
         moved = Moved(self.work)
 
         def look_up(source: Source) -> Entry | None:
-            with suppress(ImageError):
+            try:
                 size, stamp = source.stamp()
                 if stamp in entries or size not in sizes:
                     return entries.get(stamp)
@@ -113,25 +117,33 @@ class Store:
                     identity = source.read()[1]
                     moved.add(stamp := identity.stamp, identity.content)
                 return entries.get(moved.contents[stamp])
-            return None
+            except ImageError:
+                return None
 
         found = [look_up(source) for source in sources]
         moved.save()
         return found
 
-    def read(self, entries: Iterable[Entry | None]) -> Iterator[Faces]:
-        """Each entry's faces, or none where there is no entry. Only a few shards are in memory at a time."""
+    def read(self, blocks: Iterable[Sequence[Entry | None]], features: bool = True) -> Iterator[Faces]:
+        """The faces of each block of entries, which `image` numbers. Only a few shards are in memory at a time."""
+        names = [name for name in Faces.__dataclass_fields__ if features or name not in ("features", "lengths")]
 
         @lru_cache(maxsize=4)
         def load(shard: Path) -> Faces:
-            faces = Faces(**read_hdf5(shard, self.kind, *Faces.__dataclass_fields__)[1])
+            faces = Faces(**read_hdf5(shard, self.kind, *names)[1])
             if faces.features is not None and faces.lengths is None:  # format 1 did not keep them
                 return replace(faces, lengths=np.linalg.norm(faces.features, axis=1))
             return faces
 
-        for entry in entries:
-            faces = Faces.none() if entry is None else load(entry.shard)
-            yield faces if entry is None else faces[faces.image == entry.position]
+        for entries in blocks:
+            wanted = defaultdict(list)
+            for number, entry in enumerate(entries):
+                if entry:
+                    wanted[entry.shard].append((number, entry.position))
+            parts = [_of_positions(load(shard), *np.array(pairs).T) for shard, pairs in wanted.items()]
+            faces = Faces.join(parts or [Faces.none()])
+            image = np.concatenate([part.image for part in parts or [faces]])
+            yield replace(faces, image=image)[np.argsort(image, kind="stable")]
 
     def _shards(self) -> list[Path]:
         """Oldest first, so that the latest result for an image wins."""
@@ -144,5 +156,13 @@ class Store:
 
 def _entries(shard: Path, arrays: dict[str, Any]) -> list[Entry]:
     points = np.hstack([arrays["boxes"], arrays["landmarks"].reshape(-1, 10)]).astype(np.float32)
-    sums = np.bincount(arrays["image"], points.view(np.uint32).sum(1), len(arrays["contents"])).tolist()
-    return [Entry(shard, at, content, sums[at]) for at, content in enumerate(arrays["contents"])]
+    images = len(arrays["contents"])
+    sums = np.bincount(arrays["image"], points.view(np.uint32).sum(1), images).tolist()
+    counts = np.bincount(arrays["image"], minlength=images).tolist()
+    return [Entry(shard, at, content, sums[at], counts[at]) for at, content in enumerate(arrays["contents"])]
+
+
+def _of_positions(faces: Faces, numbers: np.ndarray, positions: np.ndarray) -> Faces:
+    """A shard's faces at these positions, which get these numbers. Copies of an image share a position."""
+    which, rows = same_image_pairs(positions, faces.image)
+    return replace(faces[rows], image=numbers[which])

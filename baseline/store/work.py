@@ -34,7 +34,7 @@ class Work:
             adopt_work_list(data, Path(folder))
         return cls(Path(folder), forgotten, force)
 
-    def covers(self, paths: Iterable[Path]) -> list[Cover | None]:
+    def covers(self, paths: Iterable[str | Path]) -> list[Cover | None]:
         """What is forgotten of each image, also by the list of a data set that lies within a plain folder."""
         paths = list(paths)
         forgotten = Forgotten.join([self.forgotten, forgotten_in(*set(map(os.path.dirname, paths)))])
