@@ -147,10 +147,27 @@ def test_an_onnx_file_that_stays_on_the_cpu_says_so_and_takes_all_cores(monkeypa
     assert session.get_session_options().intra_op_num_threads == 3 and "[onnx-gpu]" in caplog.text
 
 
-def test_the_light_demo_names_everyone(cli, reference):
+@pytest.fixture
+def light_weights(reference):
     Path("models").mkdir()
     shutil.copy(reference / "data/models/edgeface_xxs.pt", "models")
     shutil.copy(reference / "data/models/scrfd_2.5g_kps.onnx", "models/det_2.5g.onnx")
+
+
+def test_audience_knows_people_again_with_the_light_models(cli, light_weights):
+    av = pytest.importorskip("av")
+    faces = [
+        np.pad(portraits()[who, picture], ((24, 24), (34, 34), (0, 0))) for who, picture in ((0, 0), (1, 0), (0, 4))
+    ]
+    with av.open("v.mp4", "w") as container:
+        stream = container.add_stream("mpeg4", 4, width=160, height=160)
+        for picture in (shown for face in faces for shown in [face] * 4 + [face * 0] * 4):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+    assert "2 people" in cli("audience", "v.mp4", "--detector", "scrfd-2.5g", "--extractor", "edgeface-xxs").stdout
+
+
+def test_the_light_demo_names_everyone(cli, light_weights):
     assert "28 / 28" in cli("demo", "-c", "light").stdout
     undeclared = replace(Pipeline("light").extractor.declared, strangers=None)
     guess = Pipeline("light", extractor=undeclared).extractor.strangers

@@ -39,7 +39,8 @@ def demo(folder: Path, config: str | Path | None = None) -> Outcome:
     if forgotten_in(data, work=folder / "work"):
         return outcome  # without the picture, which shows a whole frame
     scores = read_scores(outcome.files["scores"])
-    rows, threshold = scores.rows[scores.rows.scores > 0.9], outcome.curves["recognition"].at(0).threshold or np.inf
+    rows = scores.rows[scores.rows.scores > system.detector.declared.confident]
+    threshold = outcome.curves["recognition"].at(0).threshold or np.inf
     named = (rows.subjects[:, 0] != UNKNOWN) & (rows.similarities[:, 0] >= threshold)
     mixed = np.bincount(rows.image, named) * np.bincount(rows.image, ~named)  # a scene with both kinds of people
     shown = rows.image == mixed.argmax()

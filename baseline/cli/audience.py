@@ -24,7 +24,9 @@ archive = click.option("--zip", "archive", type=PATH, help="Also pack the estima
 @click.option("--detector", help="For faces: mtcnn, yunet, a tuned model or a plug-in.")
 @click.option("--thresholds", type=float, nargs=3, metavar="P R O", help="Of MTCNN's networks; 0.6 0.7 0.7 without it.")
 @click.option("--min-face", type=float, help="The smallest face, in pixels; 40 without it.")
-@click.option("--start-score", type=click.FloatRange(0, 1), default=0.9, help="The least score that starts a track.")
+@click.option(
+    "--start-score", type=click.FloatRange(0, 1), help="The least that starts a track; 0.9, or 0.5 for SCRFD."
+)
 @click.option("--person-detector", help="A detector plug-in for person boxes.")
 @click.option("--extractor", help="Recognises returning people, in place of the built-in features.")
 @click.option("--weights", type=PATH, help="The extractor's weights.")
@@ -33,7 +35,7 @@ archive = click.option("--zip", "archive", type=PATH, help="Also pack the estima
     "--same-person",
     type=click.FloatRange(-1, 1),
     metavar="COSINE",
-    help="The least that keeps an id; 0.9 for the built-in features.",
+    help="The least that keeps an id. Without it, what one pair of strangers in 1,000 reaches.",
 )
 @click.option(
     "--age-gender", cls=Many, type=FILE, metavar="ONNX...", help="One model, or one for age and one for gender."

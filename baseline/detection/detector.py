@@ -37,6 +37,7 @@ class Detector:
     # Whether the boxes frame a face as MTCNN's do. If not, crops are cut from O-Net's box instead,
     # unless `batched` gives both landmarks and `framing`.
     mtcnn_framing: bool = False
+    confident: float = 0.9  # from this score a box is nearly always a face
 
 
 class Finder:

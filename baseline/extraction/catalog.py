@@ -45,7 +45,7 @@ def load_extractor(wanted: Any, request: Request) -> Embedder:
     found, config = find(wanted, "extractors", BUILTIN), request.config
     named, tuned = config.extractor.weights, None
     if named and h5py.is_hdf5(named):
-        named, tuned = None, Path(named)
+        tuned, named = Path(named), None
     if isinstance(builder := found.plugin, Builder):
         if found.argument and found.name.partition(":")[0] in TAKE_NO_ARGUMENT:
             raise BaselineError(f"{found.name}: this extractor takes nothing after the colon; use --weights FILE")
@@ -93,7 +93,7 @@ def _from_file(request: Request) -> Extractor:
         stock = load_extractor(tuned.model, Request(config, request.device))
     except BaselineError as error:
         raise BaselineError(f"{path} needs the extractor that it was tuned from: {error}") from None
-    version = stock.settings["model"] if is_identified(stock.settings) else None
+    version = str(stock.settings["model"]) if is_identified(stock.settings) else None
     return with_tuned_weights(replace(stock.declared, version=version), tuned, path)
 
 

@@ -33,7 +33,7 @@ def read_network(path: Path) -> Features:
         if before and before.op_type == "Reshape":
             before.CopyFrom(make_node("Flatten", before.input[:1], before.output))
     try:
-        return Features(graph).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return Features(graph).to(memory_format=torch.channels_last)
     except ValueError as error:
         raise BaselineError(f"cannot run {path}: {error}. Try it as --extractor FILE.onnx with a --preset") from None
 

@@ -1,5 +1,7 @@
 """Any backbone of timm, with the input size, mean and deviation that its weights declare."""
 
+from typing import Any
+
 import numpy as np
 import timm
 
@@ -17,7 +19,7 @@ def build(request: Request) -> Extractor:
     name = request.argument
     if not name:
         raise BaselineError("name one of timm's models, as in timm:resnet18.a1_in1k")
-    network = timm.create_model(name, pretrained=request.weights is None, num_classes=0)
+    network: Any = timm.create_model(name, pretrained=request.weights is None, num_classes=0)
     if request.weights:
         heads = tuple(f"{head}." for head in np.atleast_1d(network.pretrained_cfg.get("classifier") or ()))
         state = {key: value for key, value in read_state(request.weights).items() if not key.startswith(heads)}

@@ -35,7 +35,7 @@ class Models:
 
 def load_models(
     system: Pipeline,
-    start_score: float,
+    start_score: float | None = None,
     same_person: float | None = None,
     person_detector: str | None = None,
     age_gender: Sequence[Path] = (),
@@ -44,4 +44,5 @@ def load_models(
     attributes = AgeGender(age_gender, age_gender_preset) if age_gender or age_gender_preset else None
     persons = load_detector(person_detector, system.engine.request) if person_detector else None
     same_person = system.extractor.strangers.cosine if same_person is None else same_person
+    start_score = system.detector.declared.confident if start_score is None else start_score
     return Models(system.detector, system.extractor, same_person, start_score, persons, attributes)

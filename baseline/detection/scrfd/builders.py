@@ -24,7 +24,7 @@ def scrfd_detector(model: onnx.ModelProto, path: Path, request: Request, face_pi
     scrfd = Scrfd(network.to(request.device), config.min_face, config.thresholds[-1], face_pixels)
     settings = f"threshold={scrfd.threshold} min_face={scrfd.min_face} face_pixels={face_pixels}"
     version = f"scrfd {REVISION} {digest(network.trunk.SerializeToString())} {settings}"
-    return Detector(batched=scrfd, thread_safe=True, version=version)
+    return Detector(batched=scrfd, thread_safe=True, version=version, confident=0.5)
 
 
 def _published(model: str, pack: str, name: str) -> Builder:
