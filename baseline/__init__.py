@@ -25,6 +25,8 @@ _PUBLIC = {
     "score": "api.stages",
     "run": "api.stages",
     "finetune": "api.finetuning",
+    "export": "api.exporting",
+    "NetworkTrainer": "training.networks",
     "check": "datasets.check",
     "import_boxes": "datasets.importing",
     "import_people": "api.importing",

@@ -10,7 +10,7 @@ import torch
 
 import baseline
 from baseline.core.boxes import iou
-from baseline.detection.tuned import load_tuned
+from baseline.models.tuned import read_tuned
 from baseline.training import loop
 from baseline.training.mtcnn import trainer
 from baseline.training.mtcnn.student import PRelu
@@ -61,7 +61,8 @@ def test_boxes_and_landmarks_stay_where_they_were(finished_demo, tuned):
 
 def test_the_command_line_beats_the_models_thresholds_which_beat_the_configs(tuned):
     Path("strict.toml").write_text("[detector]\nthresholds = [0.9, 0.9, 0.9]")
-    assert str(load_tuned(tuned).thresholds) in system(config="strict.toml", detector=tuned).detector.settings["model"]
+    own = tuple(read_tuned(tuned).settings["thresholds"])
+    assert str(own) in system(config="strict.toml", detector=tuned).detector.settings["model"]
     assert "(0.5, 0.6, 0.7)" in system(detector=tuned, thresholds=(0.5, 0.6, 0.7)).detector.settings["model"]
 
 

@@ -10,12 +10,19 @@ import msgspec
 from torch import nn
 
 from baseline.core.errors import BaselineError
+from baseline.core.experiment import OBJECT, is_identified
+from baseline.core.files import checksum
 from baseline.detection.detector import Detector, Finder
 from baseline.detection.mtcnn import REVISION, Mtcnn
 from baseline.detection.outside import labelled_faces, score_file_faces
-from baseline.detection.tuned import load_tuned
-from baseline.models.identity import weights_digest
+from baseline.detection.scrfd.builders import scrfd_detector
+from baseline.detection.scrfd.tuned import tuned_onnx
+from baseline.detection.stock import stock_networks
+from baseline.models.checkpoints import load_strictly
+from baseline.models.identity import identify, weights_digest
 from baseline.models.plugins import Builder, Request, find
+from baseline.models.trust import is_trusted
+from baseline.models.tuned import TunedModel, read_tuned
 
 BUILTIN = {
     "mtcnn": "baseline.detection.catalog:mtcnn",
@@ -59,16 +66,42 @@ def cascade_detector(cascade: Mtcnn) -> Detector:
     return Detector(batched=cascade, thread_safe=True, version=version, mtcnn_framing=True)
 
 
-def _from_file(request: Request) -> Detector:
-    """A tuned model, or else a score file."""
+def _from_file(request: Request, plugin: str | None = None) -> Detector:
+    """A tuned model, or else a score file. `plugin` names the user's own detector that the model was tuned from."""
     path, config = Path(request.argument), request.config.detector
     with open(path, "rb") as stream:
         is_tuned = stream.read(4) == b"\x89HDF"
     if not is_tuned:
         return replace(mtcnn.build(request), listed=partial(score_file_faces, path, most=config.max_faces))
-    tuned = load_tuned(path)
-    config = config if request.own_thresholds else msgspec.structs.replace(config, thresholds=tuned.thresholds)
-    return cascade_detector(Mtcnn(config, request.device, tuned.networks, tuned.joint))
+    tuned = read_tuned(path, "detector")
+    if tuned.model == "mtcnn":
+        return _tuned_mtcnn(tuned, path, request)
+    if tuned.model == "scrfd":
+        return scrfd_detector(tuned_onnx(tuned, path), path, request, tuned.settings["face_pixels"])
+    if plugin is None and (tuned.model == OBJECT or not is_trusted(tuned.model) or Path(tuned.model).is_file()):
+        raise BaselineError(f"{path} was tuned from a plug-in ({tuned.model}); name it as {path},plugin=FILE.py:NAME")
+    return _tuned_plugin(plugin or tuned.model, tuned, path, request)
+
+
+def _tuned_mtcnn(tuned: TunedModel, path: Path, request: Request) -> Detector:
+    config, networks = request.config.detector, stock_networks()
+    load_strictly(networks, tuned.weights, path)
+    if not request.own_thresholds:
+        config = msgspec.structs.replace(config, thresholds=tuple(tuned.settings["thresholds"]))
+    return cascade_detector(Mtcnn(config, request.device, networks, tuned.settings["joint"]))
+
+
+def _tuned_plugin(plugin: str, tuned: TunedModel, path: Path, request: Request) -> Detector:
+    try:
+        stock = load_detector(plugin, request)
+    except BaselineError as error:
+        raise BaselineError(f"{path} needs the detector that it was tuned from: {error}") from None
+    if not isinstance(network := stock.declared.batched, nn.Module):
+        raise BaselineError(f"{path} holds the weights of a batched torch network, which {plugin} is not")
+    load_strictly(network, tuned.weights, path)
+    identity = identify(network, stock.declared.version, stock.origin)
+    version = f"{identity} tuned sha256:{checksum(path)}" if is_identified(identity) else None
+    return replace(stock.declared, version=version)
 
 
 mtcnn = Builder(lambda request: cascade_detector(Mtcnn(request.config.detector, request.device)))

@@ -1,6 +1,7 @@
 """Training frames, decoded once, reduced, and kept on disk so that memory does not grow with their number."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import IO
@@ -54,13 +55,22 @@ class Cache:
                 if pixels >= most_pixels:
                     bar.total = bar.n
                     break
+        self.file.flush()
         return taken
 
     def pixels(self, number: int) -> int:
-        return self._places[number][1] * self._places[number][2]
+        return math.prod(self.size(number))
+
+    def size(self, number: int) -> tuple[int, int]:
+        return self._places[number][1:]
+
+    def image(self, number: int) -> Tensor:
+        """H x W x 3 bytes, of which only those that are used are read. Any thread may ask."""
+        offset, height, width = self._places[number]
+        return torch.from_numpy(np.memmap(self.file, np.uint8, "c", offset, (height, width, 3)))
 
     def frames(self, numbers: Sequence[int]) -> Frames:
-        return Frames([self._image(number) for number in numbers], self.device)
+        return Frames([self.image(number) for number in numbers], self.device)
 
     def labels(self, numbers: Sequence[int]) -> Labels:
         """In pixels of the reduced frames, with `image` numbering `numbers`."""
@@ -86,11 +96,6 @@ class Cache:
 
     def detect(self, detector: Callable[[Frames], Faces], numbers: Iterable[int]) -> list[Faces]:
         return [faces for frames in self.batches(numbers) for faces in detector(frames).per_image(len(frames))]
-
-    def _image(self, number: int) -> Tensor:
-        offset, height, width = self._places[number]
-        self.file.seek(offset)
-        return torch.from_numpy(np.fromfile(self.file, np.uint8, height * width * 3).reshape(height, width, 3))
 
     def _reduced(self, number: int) -> np.ndarray:
         pixels, factor = self.reduce(decode_rgbx(read_bytes(self.images.directory / self.images.files[number])))

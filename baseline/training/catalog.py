@@ -7,10 +7,12 @@ from typing import Any
 from baseline.core.errors import BaselineError
 from baseline.detection.detector import Detector
 from baseline.detection.mtcnn import Mtcnn
+from baseline.detection.scrfd.search import Scrfd
 from baseline.training.mtcnn.trainer import MtcnnTrainer
+from baseline.training.scrfd.trainer import ScrfdTrainer
 from baseline.training.trainer import Job, Trainer
 
-DETECTOR_TRAINERS: dict[type, Callable[[Any, Job], Trainer]] = {Mtcnn: MtcnnTrainer}
+DETECTOR_TRAINERS: dict[type, Callable[[Any, Job], Trainer]] = {Mtcnn: MtcnnTrainer, Scrfd: ScrfdTrainer}
 
 
 def detector_trainer(detector: Detector) -> Callable[[Job], Trainer]:

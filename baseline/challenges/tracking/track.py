@@ -19,10 +19,10 @@ from baseline.challenges.tracking.clips import Boxes, Clip
 from baseline.challenges.tracking.declaration import declaration_for, declare, unreadable_frames
 from baseline.challenges.tracking.sets import is_json, read_clips
 from baseline.challenges.tracking.submission import outputs_for, write_submission
-from baseline.challenges.video.ahead import ahead
 from baseline.challenges.video.drawing import drawing, drawn_files
 from baseline.challenges.video.extra import library
 from baseline.challenges.video.tracker import CONFIRMED_WITHIN, Assignment, Backdrop, Tracker, TrackerSettings
+from baseline.core.ahead import ahead
 from baseline.core.errors import BaselineError, ImageError
 from baseline.core.files import check_outputs, write_json
 from baseline.core.progress import progress

@@ -8,10 +8,10 @@ import torch
 
 from baseline.core.boxes import iou
 from baseline.core.faces import Faces, Regions
+from baseline.detection.framing import framed
 from baseline.detection.mtcnn import Boxes, Mtcnn, square
 from baseline.detection.pyramid import smallest_face
 from baseline.training.cache import Cache
-from baseline.training.framing import framed
 
 FACE, PART, NO_FACE = 1, -1, 0  # a part of a face teaches the box, but not the class
 SURE = 0.9  # a detection with this score may be a face that has no label, so it is never background

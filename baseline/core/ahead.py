@@ -1,4 +1,4 @@
-"""Reading frames ahead of their use, in bounded memory."""
+"""Working ahead of the use of the results, in bounded memory."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
