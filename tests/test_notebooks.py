@@ -93,3 +93,15 @@ def test_predictions_are_rated_like_the_score_file_and_crops_give_the_features(d
         assert (np.array(baseline.draw(picture, found)) != baseline.read_image(picture))[
             y + height // 2, x - 1 : x + 2
         ].any()
+
+
+def test_reprs_are_short(data):
+    pipeline, images = baseline.Pipeline(extractor="lbphs").fit(data), baseline.Protocol(data).validation
+    outcome = baseline.score(data, pipeline, output="s.txt")
+    shown = [pipeline, pipeline.templates, pipeline.transform(images.paths[0]), images.labels, outcome]
+    shown += [baseline.read_scores("s.txt"), baseline.load_features(data, pipeline)]
+    shown += [
+        *baseline.evaluate("detection", data, "s.txt"),
+        *baseline.evaluate("detection", data, "s.txt", measure="ap"),
+    ]
+    assert [text for text in map(repr, shown) if len(text) > 100] == []

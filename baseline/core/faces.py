@@ -20,6 +20,12 @@ class Rows:
 
     image: np.ndarray
 
+    def __init_subclass__(cls) -> None:
+        cls.__repr__ = Rows.__repr__  # type: ignore[method-assign]  # or `dataclass` writes one that prints every array
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self)} rows of {', '.join(self.columns())}>"
+
     def __len__(self) -> int:
         return len(self.image)
 

@@ -65,6 +65,9 @@ class ScoreFile:
     coverage: Coverage = WHOLE
     unread: tuple[str, ...] = ()  # the headings of such a file that are neither subjects nor landmarks
 
+    def __repr__(self) -> str:
+        return f"<ScoreFile {self.path}: {len(self.rows)} rows on {len(self.files)} images>"
+
     def places(self, files: Sequence[str]) -> np.ndarray:
         """For each of this file's names, its place in `files`, or -1."""
         numbers = dict(zip(files, range(len(files)), strict=True))

@@ -30,6 +30,9 @@ class Features:
     features: np.ndarray  # before any fitted projection
     subjects: np.ndarray | None = None
 
+    def __repr__(self) -> str:
+        return f"<Features: {len(self.files)} faces of {self.features.shape[1]} values>"
+
 
 def extract(
     images: ImageSet, experiment: Experiment, work: Work, executor: Executor, results: Results, export: str = EXPORT
