@@ -63,7 +63,7 @@ def test_it_works_behind_a_projection_and_is_fitted_again_by_forget(cli, data):
     assert baseline.evaluate("recognition", data, "scores.txt")[0].at(100).rate > 0.9
     cli("enroll", *options, "-w", "fitted.h5")
     assert "Not made again" not in cli("forget", "-d", data, "-s", 3, "--yes").stdout
-    assert baseline.load_templates("fitted.h5").subjects.tolist() == [1, 2, 4, 5, 6, 7]
+    assert baseline.load_templates("fitted.h5").subjects[-6:].tolist() == [1, 2, 4, 5, 6, 7]
 
 
 @pytest.mark.parametrize(

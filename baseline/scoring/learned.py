@@ -9,7 +9,7 @@ from baseline.core.vectors import unit_length
 from baseline.scoring.cosine import projection_of
 from baseline.scoring.scorer import Fitted, Gallery
 
-# With up to the first number of people, the scores are plain cosines. From the second, the corrections apply in full.
+# With up to the first number of people, it equals the cosine scorer. From the second, the corrections apply in full.
 FEW_PEOPLE, MANY_PEOPLE = 30, 80
 SAMPLE = 2000  # faces of each kind (known, unknown, background) that are held in memory
 RIDGE = 30.0  # whitening only shortens directions with about this many times the mean variance
@@ -22,18 +22,17 @@ FEW_FACES_BONUS = 0.05  # a mean of few faces is noisy, so its own subject reach
 class Learned:
     """docs/scoring.md explains each step. Its settings were chosen on folds of training sets."""
 
-    version = "learned 1"
+    version = "learned 2"
 
     def fit(self, gallery: Gallery) -> Fitted:
         fitted = {}
-        if gallery.fit_projection:
-            projection = gallery.fit_projection(gallery.features, gallery.subjects)
+        if projection := gallery.projection:
             fitted = {"projection_mean": projection.mean, "projection_matrix": projection.matrix}
-        owners = np.concatenate([faces.subjects for faces in gallery.per_image()])
-        subjects, counts = np.unique(owners[owners >= 0], return_counts=True)
+        owners = np.concatenate([subjects for _, subjects in gallery.blocks()])
+        subjects, counts = np.unique(owners, return_counts=True)
         sampled = _sampled(owners)
         sums, sample = _read(gallery, fitted, subjects, sampled)
-        strength = np.interp(len(subjects) + (owners == UNKNOWN).sum(), [FEW_PEOPLE, MANY_PEOPLE], [0, 1])
+        strength = np.interp(people_among(owners), [FEW_PEOPLE, MANY_PEOPLE], [0, 1])
 
         sample_owners = owners[sampled]
         is_face = sample_owners != BACKGROUND
@@ -52,7 +51,7 @@ class Learned:
         }
 
     def score(self, fitted: Fitted, faces: Faces) -> np.ndarray:
-        probes = unit_length(_features(fitted, faces) - fitted["centre"])
+        probes = unit_length(_prepared(fitted, np.asarray(faces.features)) - fitted["centre"])
         scores = probes @ fitted["vectors"].T + fitted["offsets"]
         if weight := fitted["rival_weight"]:
             runners_up = _best(scores, RIVALS + 1)[:, 1:]
@@ -61,8 +60,13 @@ class Learned:
         return scores
 
 
-def _features(fitted: Fitted, faces: Faces) -> np.ndarray:
-    return (projection_of(fitted) or unit_length)(np.asarray(faces.features))
+def people_among(owners: np.ndarray) -> int:
+    """Each unknown face counts as a person."""
+    return len(np.unique(owners[owners >= 0])) + int((owners == UNKNOWN).sum())
+
+
+def _prepared(fitted: Fitted, features: np.ndarray) -> np.ndarray:
+    return (projection_of(fitted) or unit_length)(features)
 
 
 def _sampled(owners: np.ndarray) -> np.ndarray:
@@ -77,13 +81,12 @@ def _sampled(owners: np.ndarray) -> np.ndarray:
 def _read(gallery: Gallery, fitted: Fitted, subjects: np.ndarray, sampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sum of each subject's features, and the features of the sample. The others are never all in memory."""
     sums, sample, start = dict.fromkeys(subjects.tolist(), np.zeros(1)), [], 0
-    for faces in gallery.per_image():
-        features = _features(fitted, faces)
-        for subject, feature in zip(faces.subjects.tolist(), features, strict=True):
-            if subject >= 0:
-                sums[subject] = sums[subject] + feature
-        sample.append(features[sampled[start : start + len(faces)]])
-        start += len(faces)
+    for block, owners in gallery.blocks():
+        features = _prepared(fitted, block)
+        for subject in np.unique(owners).tolist():
+            sums[subject] = sums[subject] + features[owners == subject].sum(0, dtype=float)
+        sample.append(features[sampled[start : start + len(block)]])
+        start += len(block)
     return np.stack(list(sums.values())), np.concatenate(sample)
 
 
