@@ -31,14 +31,14 @@ def split_people(folder: Path) -> tuple[list[Picture], set[str]]:
     return pictures, known
 
 
-def on_main_faces(pictures: list[Picture], found: Iterable[Faces]) -> list[Picture]:
+def on_main_faces(pictures: list[Picture], found: Iterable[Faces], confident: float) -> list[Picture]:
     """Moves each label to its picture's most prominent face.
 
-    Without one, a probe keeps the whole picture, so that it still counts; a training picture teaches nothing.
+    Without a `confident` one, a probe keeps the whole picture, so that it still counts; a training picture teaches nothing.
     """
     labelled, faceless = [], []
     for picture, faces in zip(pictures, found, strict=True):
-        if len(faces):
+        if (faces.scores >= confident).any():
             box = faces.boxes[main_face(faces, picture.size)].astype(float).round(2)
             labelled.append(replace(picture, boxes=[replace(picture.boxes[0], box=tuple(box))]))
         else:
