@@ -21,7 +21,7 @@ archive = click.option("--zip", "archive", type=PATH, help="Also pack the estima
 @click.option("-w", "--result-file", "output", type=PATH, help="The estimates: FILE.csv, or a folder for VIDEO.csv.")
 @archive
 @click.option("--videos", "drawn", type=PATH, help="Also draw the tracks in: FILE.mp4, or a folder for several.")
-@click.option("--detector", help="For faces: mtcnn, yunet, a tuned model or a plug-in.")
+@click.option("--detector", help="For faces: mtcnn, scrfd-2.5g, yunet, a tuned model or a plug-in.")
 @click.option("--thresholds", type=float, nargs=3, metavar="P R O", help="Of MTCNN's networks; 0.6 0.7 0.7 without it.")
 @click.option("--min-face", type=float, help="The smallest face, in pixels; 40 without it.")
 @click.option(

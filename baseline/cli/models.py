@@ -39,7 +39,7 @@ def list_models() -> None:
             name: f"aligned 112 x 112, {pixels.channels}, (p - {pixels.mean:g}) / {pixels.std:g}"
             for name, (_, pixels) in PRESETS.items()
         },
-        "Detectors (--detector)": detectors | {"FILE": "a tuned model, a score file or YuNet's ONNX file"} | plugin,
+        "Detectors (--detector)": detectors | {"FILE": "a tuned model, scores, or SCRFD or YuNet as ONNX"} | plugin,
         "Scorers (--scorer)": scorers | plugin,
         "Configs (-c)": configs,
     }

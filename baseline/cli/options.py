@@ -47,7 +47,7 @@ device = together(
     click.option("-g", "--gpus", cls=Many, type=click.IntRange(0), metavar="ID...", help="The GPUs to use."),
     click.option("--device", help="cpu or cuda; without it, a GPU if there is one."),
 )
-detector = click.option("--detector", help="mtcnn, yunet, labels, a tuned model, a score file or a plug-in.")
+detector = click.option("--detector", help="mtcnn, scrfd-2.5g, labels, a model or score file; see `baseline list`.")
 detector_settings = together(
     click.option("--thresholds", type=float, nargs=3, metavar="P R O", help="Of MTCNN's three networks."),
     click.option("--min-face", type=float, help="The smallest face: pixels, or a share of the short side."),
