@@ -2,11 +2,13 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -257,6 +259,27 @@ def test_each_gpu_gets_a_worker_of_its_own(monkeypatch):
     system = Pipeline(extractor="lbphs", gpus=[0, 2])
     assert system.device.type == "cpu"
     assert system.executor.cluster.devices == {0: "cuda:0", 1: "cuda:2"}
+
+
+def test_a_worker_takes_the_card_that_is_named_for_it(monkeypatch):
+    """Its environment comes too late for a script that starts CUDA as it is imported."""
+    from baseline.execution import parcel, worker
+
+    taken, build = [], pickle.dumps(Resident)
+    monkeypatch.setattr(worker, "choose_device", torch.device)
+    monkeypatch.setattr(worker, "use_cores", int)
+    monkeypatch.setattr(worker, "states", {})
+    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
+    plugins = {"ours": parcel.Parcel("ours", Path.cwd(), build, "cuda", {0: "cuda:0", 1: "cuda:2"})}
+    state, _ = worker.Order("ours").accept(SimpleNamespace(name=1, plugins=plugins))
+    assert [state.device] == taken == [torch.device("cuda:2")]
+
+
+class Resident:
+    profile = SimpleNamespace(settings={}, portable={})
+
+    def __init__(self, device):
+        self.device = device
 
 
 def test_one_device_or_no_work_needs_no_dask(data):

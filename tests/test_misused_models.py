@@ -99,6 +99,6 @@ def test_a_small_face_in_a_picture_that_is_labelled_whole_is_no_background(cli, 
     write_rows("data/protocol/training.csv", rows)
     (tmp_path / "mine.py").write_text("def thumb(crops): return crops[:, 0, ::8, ::8].flatten(1)")
     options = "--extractor", "mine.py:thumb", "--preset", "sface", "--max-faces", 1, "-w", "templates.h5"
-    cli("enroll", "-d", "data", *options, status=len(whole) - 1)
+    assert "overlap" in cli("enroll", "-d", "data", *options, status=len(whole) - 1).stderr
     if len(whole) == 1:
         assert baseline.load_templates("templates.h5").subjects.tolist() == [2]

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from baseline.core.errors import BaselineError
+from baseline.core.errors import BaselineError, some
 from baseline.core.experiment import Experiment, is_identified
 from baseline.core.faces import BACKGROUND, UNKNOWN
 from baseline.core.files import digest
 from baseline.execution.executor import Executor
 from baseline.formats.protocol import ImageSet
-from baseline.scoring.labelling import gallery_faces
+from baseline.scoring.labelling import gallery_faces, too_small_for
 from baseline.scoring.scorer import Gallery
 from baseline.scoring.templates import Templates, load_templates
 from baseline.stages.engine import Engine, engine_of, identified
@@ -31,21 +31,26 @@ def enroll(images: ImageSet, experiment: Experiment, work: Work, executor: Execu
         raise BaselineError(f"the {images.name} set has no known subject to enrol; `baseline detect` needs none")
     experiment = identified(experiment, executor)
     found = extract(images, experiment, work, executor, results, "exported training features")
-    key, templates = _key(experiment, engine, found, images), None
+    key, stored = _key(experiment, engine, found, images), None
     if key and not work.force:
         with suppress(BaselineError):
-            templates = load_templates(work.folder / "templates" / f"{key}.h5")
-    is_new, templates = templates is None, templates or _fit(engine, found, images)
+            stored = load_templates(work.folder / "templates" / f"{key}.h5")
+    templates = replace(stored or _fit(engine, found, images), images=images)
     path = results.outcome.files["templates"] = work.folder / "templates" / f"{key or templates.digest()}.h5"
     work.note(experiment, "templates", images, path)
-    if is_new:
+    if not stored:
         templates.save(path)
     if "exported templates" in results.named:
         with results.output("exported templates", images) as exported:
             templates.save(exported)
     results.outcome.missing_subjects = templates.missing.tolist()
-    _remark(templates, images, experiment.config.scoring.unknown_templates and not images.rules.has_gallery)
-    return replace(templates, images=images)
+    if len(templates.missing):
+        log.warning("%s", _why_missing(templates.missing.tolist(), found, images))
+    expects_unknown = experiment.config.scoring.unknown_templates and not images.rules.has_gallery
+    for subject, meaning in ((UNKNOWN, "unknown"), (BACKGROUND, "background")):
+        if expects_unknown and subject not in templates.subjects:
+            log.info("There is no %d template, for %s faces", subject, meaning)
+    return templates
 
 
 def _key(experiment: Experiment, engine: Engine, found: Processed, images: ImageSet) -> str | None:
@@ -69,7 +74,8 @@ def _fit(engine: Engine, found: Processed, images: ImageSet) -> Templates:
         getattr(fit, "in_blocks", None),
     )
     if not any((faces.subjects >= 0).any() for faces in gallery.per_image()):
-        raise BaselineError("no face of any known subject was detected in the training set, so nobody can be enrolled")
+        known = np.unique(labels.subjects[labels.subjects >= 0]).tolist()
+        raise BaselineError(f"nobody can be enrolled. {_why_missing(known, found, images)}")
     fitted = engine.scorer.fit(gallery)
     if not np.isin(fitted["subjects"], [BACKGROUND, UNKNOWN, *np.unique(labels.subjects)]).all():
         raise BaselineError(f"`subjects` of {engine.scorer.name} holds ids that the gallery lacks")
@@ -77,10 +83,16 @@ def _fit(engine: Engine, found: Processed, images: ImageSet) -> Templates:
     return Templates(fitted, missing, found.store.settings | {"scorer": engine.scorer.name}, extractor.sample_features)
 
 
-def _remark(templates: Templates, images: ImageSet, expects_unknown: bool) -> None:
-    if len(templates.missing):
-        names = (images.names.get(subject, str(subject)) for subject in templates.missing.tolist())
-        log.warning("No training face was detected for subjects %s", ", ".join(names))
-    for subject, meaning in ((UNKNOWN, "unknown"), (BACKGROUND, "background")):
-        if expects_unknown and subject not in templates.subjects:
-            log.info("There is no %d template, for %s faces", subject, meaning)
+def _why_missing(subjects: list[int], found: Processed, images: ImageSet) -> str:
+    pairs = zip(found.faces(), images.labelled().each_image(len(images)), strict=True)
+    loose = {subject for faces, labels in pairs for subject in labels.subjects[too_small_for(faces, labels).any(0)]}
+    names = {subject: images.names.get(subject, subject) for subject in subjects}
+    causes = []
+    if undetected := [name for subject, name in names.items() if subject not in loose]:
+        causes.append(f"No training face was detected for subjects {some(undetected, 50)}.")
+    if too_small := [name for subject, name in names.items() if subject in loose]:
+        causes.append(
+            f"What was detected within the boxes of subjects {some(too_small, 50)} does not overlap them enough: a face "
+            "must fill an eighth of its labelled box. Label the faces more closely, or use `baseline import people`."
+        )
+    return " ".join(causes)
