@@ -92,7 +92,7 @@ def _why_missing(subjects: list[int], found: Processed, images: ImageSet) -> str
         causes.append(f"No training face was detected for subjects {some(undetected, 50)}.")
     if too_small := [name for subject, name in names.items() if subject in loose]:
         causes.append(
-            f"What was detected within the boxes of subjects {some(too_small, 50)} does not overlap them enough: a face "
+            f"What was found in the boxes of subjects {some(too_small, 50)} does not overlap them enough: a face "
             "must fill an eighth of its labelled box. Label the faces more closely, or use `baseline import people`."
         )
     return " ".join(causes)
