@@ -56,6 +56,12 @@ def by_the_contract(model, picture):
     return np.vstack(rows)
 
 
+@torch.no_grad()
+def all_rows(network, pictures):
+    anchors = network(torch.tensor(np.stack(pictures)).permute(0, 3, 1, 2).float())
+    return torch.cat([anchors.logits.sigmoid()[..., None], anchors.corners, anchors.landmarks], 2).numpy()
+
+
 def assert_among(faces, rows):
     corners = np.hstack([faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]])
     ours = np.column_stack([faces.scores * 1000, corners, faces.landmarks.reshape(-1, 10)])
@@ -69,10 +75,27 @@ def test_every_export_gives_onnx_runtimes_faces_alone_and_in_a_batch(scrfd, name
     pictures = [scene(0), scene(3)]
     expected = [by_the_contract(path, picture) for picture in pictures]
     assert_among(Pipeline(detector=path, min_face=16).detect(pictures[0]), expected[0])
-    with torch.no_grad():
-        anchors = Network(onnx.load(path))(torch.tensor(np.stack(pictures)).permute(0, 3, 1, 2).float())
-    rows = torch.cat([anchors.logits.sigmoid()[..., None], anchors.corners, anchors.landmarks], 2)
-    assert np.abs(rows.numpy() - expected).max() < 0.01
+    assert np.abs(all_rows(Network(onnx.load(path)), pictures) - expected).max() < 0.01
+
+
+def test_an_export_with_group_normalisation_is_read_and_written_again(scrfd):
+    model, rng = onnx.load(scrfd), np.random.default_rng(0)
+    graph, first = model.graph, model.graph.node[0].output[0]
+    constants = {"groups": np.array([0, 3, -1]), "scale": rng.random(3, np.float32), "bias": rng.random(3, np.float32)}
+    graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in constants.items())
+    graph.node[1].input[0] = "normal"
+    for node in reversed(
+        [
+            helper.make_node("Reshape", [first, "groups"], ["grouped"]),
+            helper.make_node("InstanceNormalization", ["grouped", "scale", "bias"], ["flat"]),
+            helper.make_node("Shape", [first], ["shape"]),
+            helper.make_node("Reshape", ["flat", "shape"], ["normal"]),
+        ]
+    ):
+        graph.node.insert(1, node)
+    network, expected = Network(model), by_the_contract(model.SerializeToString(), scene(0))
+    assert np.abs(all_rows(network, [scene(0)]) - expected).max() < 0.05
+    assert np.abs(by_the_contract(network.as_onnx().SerializeToString(), scene(0)) - expected).max() < 0.05
 
 
 def test_a_picture_gets_the_same_faces_among_others_of_any_size(scrfd):
