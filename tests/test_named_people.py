@@ -59,6 +59,7 @@ def test_bystanders_count_nowhere_and_names_stay_text(cli, people):
     assert list(outcome.curves) == ["recognition"]
     assert outcome.curves["recognition"].end().false <= 4 < len(baseline.read_scores(outcome.files["scores"]).rows) - 8
     assert BACKGROUND not in baseline.load_templates(outcome.files["templates"]).subjects
+    assert BACKGROUND not in baseline.load_features(people, pipeline, which="training").subjects
     page = outcome.files["report"].read_text("utf-8")
     assert SCRIPT not in page
     assert f'"truth":{json.dumps(SCRIPT)}' in page.replace("\\u003c", "<")

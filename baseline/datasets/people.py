@@ -34,7 +34,7 @@ def split_people(folder: Path) -> tuple[list[Picture], set[str]]:
 def on_main_faces(pictures: list[Picture], found: Iterable[Faces], confident: float) -> list[Picture]:
     """Moves each label to its picture's most prominent face.
 
-    Without a `confident` one, a probe keeps the whole picture, so that it still counts; a training picture teaches nothing.
+    Without a `confident` one, a probe keeps the whole picture, so that it still counts, and any other loses its label.
     """
     labelled, faceless = [], []
     for picture, faces in zip(pictures, found, strict=True):

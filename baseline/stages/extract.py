@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from baseline.core.experiment import Experiment
-from baseline.core.faces import Faces
+from baseline.core.faces import BACKGROUND, UNKNOWN, Faces
 from baseline.execution.executor import Executor
 from baseline.formats.hdf5 import read_hdf5, write_hdf5
 from baseline.formats.protocol import ImageSet
@@ -53,6 +53,9 @@ def gather(images: ImageSet, found: Processed) -> Features:
     faces, subjects = Faces.join(parts), None
     if images.labels is not None:
         subjects = np.concatenate(list(map(subjects_of, parts, images.labels.per_image(len(images)))))
+        regions = zip(images.ignored.per_image(len(images)), parts, strict=True)
+        ignored = np.concatenate([region.cover(part.boxes) for region, part in regions])
+        subjects[ignored & (subjects == BACKGROUND)] = UNKNOWN  # it may be a bystander
     features = np.zeros((0, 0), np.float32) if faces.features is None else faces.features
     return Features(np.array(images.files)[faces.image], faces.boxes, faces.scores, faces.landmarks, features, subjects)
 
