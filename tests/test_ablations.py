@@ -35,13 +35,13 @@ def test_every_combination_is_rated_and_shares_the_stored_work(cli, data):
     stored = sorted(Path("work").glob("[df]e*/*/*"))
     cli("compare", "-d", data, *LBPHS, *varied, "--json", "all.json", "--table", "t.tex", "-R", 3, "--at", 50)
     found = rates("all.json")
-    assert list(found) == [f"{one}, max_scores={n}" for one in ("cosine", "mine-Scaled,by=2") for n in (1, 5)]
+    assert list(found) == [f"{one}, max_scores={n}" for one in ("cosine", "Scaled, by=2") for n in (1, 5)]
     assert sorted(Path("work").glob("[df]e*/*/*")) == stored
     assert Path("t.tex").read_text().count(r"max\_scores") == 4
     alone = baseline.score(data, baseline.Pipeline(extractor="lbphs", scorer="mine.py:Scaled,by=2", max_scores=5))
     [curve] = baseline.evaluate("recognition", data, alone.files["scores"], rank=3)
-    assert found["mine-Scaled,by=2, max_scores=5"]["curve"] == curve.as_json()["curve"]
-    assert curve.end().correct > found["mine-Scaled,by=2, max_scores=1"]["correct"]
+    assert found["Scaled, by=2, max_scores=5"]["curve"] == curve.as_json()["curve"]
+    assert curve.end().correct > found["Scaled, by=2, max_scores=1"]["correct"]
 
 
 def test_detectors_and_configs_are_compared_without_an_extractor(cli, data):
@@ -76,6 +76,7 @@ def test_a_taken_folder_name_gains_what_differs(data):
         outcome = baseline.score(source, baseline.Pipeline(extractor="lbphs", **options), limit=limit)
         return outcome.files["scores"].parent.name.removeprefix("default_mtcnn_lbphs")
 
+    assert folder(scorer="learned") == "_learned"
     assert [folder(), folder(max_scores=3, limit=1), folder()] == ["", "_limit-1_max_scores-3", ""]
     assert folder(shutil.copytree(data, "copy")) == "_data-copy"
     assert folder(shutil.copytree(data, "other/copy")) == folder("other/copy") != folder("copy") == "_data-copy"

@@ -1,5 +1,6 @@
 """DataFrames, scores from memory, pictures, and the example that uses them all."""
 
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -105,3 +106,8 @@ def test_reprs_are_short(data):
         *baseline.evaluate("detection", data, "s.txt", measure="ap"),
     ]
     assert [text for text in map(repr, shown) if len(text) > 100] == []
+
+
+def test_the_reference_has_every_public_name():
+    page = (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
+    assert [name for name in baseline.__all__ if not re.search(rf"`{name}[`(]", page)] == []

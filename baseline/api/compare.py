@@ -1,5 +1,6 @@
 """Several systems on one set, in one plot and one table."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -89,7 +90,7 @@ def compare(
     outcome.files = {f"scores of {label}": file for label, file in zip(outcome.curves, files, strict=True)}
     name = result_name(images.name, "comparison", details=[[str(file.resolve()) for file in files], rank, measure])
     outcome.files["plot"] = Path(plot or Path(results) / f"{name}.pdf")
-    plot_curves(curves, outcome.files["plot"], **look)
+    plot_curves(curves, outcome.files["plot"], note=False, **look)  # an image without a row was searched too
     for table in map(Path, tables):
         write_table(curves, table)
         outcome.files[f"{table.suffix[1:]} table"] = table
@@ -98,8 +99,15 @@ def compare(
 
 def _named_settings(experiment: Experiment) -> dict[str, Any]:
     """With the models first, and by their names, which those that were given as objects have too."""
-    names = {KEYS[part]: name_of(experiment.option(part)) for part in PARTS if experiment.option(part) is not None}
+    names = {KEYS[part]: _short_name(experiment.option(part)) for part in PARTS if experiment.option(part) is not None}
     return {"config": experiment.config_name} | dict.fromkeys(MODELS) | settings_of(experiment.record()) | names
+
+
+def _short_name(model: Any) -> str:
+    """A class in a file is known by its own name and parameters."""
+    if isinstance(model, str) and (named := re.search(r"\.py:([A-Z].*)", model)):
+        return re.sub(r",\s*(?=\w+=)", ", ", named[1])
+    return name_of(model)
 
 
 def _labels(systems: list[dict[str, Any]], otherwise: str) -> list[str]:

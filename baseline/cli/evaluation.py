@@ -39,6 +39,7 @@ common = together(
     only_present,
     click.option("--counts", is_flag=True, help="Plot numbers of faces, not rates."),
     look,
+    click.option("--note/--no-note", default=True, help="Say in the plot's margin how many images have no row."),
     points,
     click.option("--intervals", is_flag=True, help="Add 95 % bootstrap intervals to the tables and the plot."),
     resampling,
@@ -70,6 +71,7 @@ def evaluate_files(
     counts: bool,
     json_file: Path | None = None,
     log_x: bool = True,
+    note: bool = True,
     tables: tuple[Path, ...] = (),
     intervals: bool = False,
     resamples: int | None = None,
@@ -100,7 +102,7 @@ def evaluate_files(
     rules |= {"thresholds": thresholds_from or thresholds, "work": work or "work"}
     curves = evaluate(kind, data, files, resamples=resamples, seed=seed or 0, **rules)
     click.echo(operating_table(curves))
-    plot_curves(curves, plot, counts, log_x, bands=True, **look)
+    plot_curves(curves, plot, counts, log_x, bands=True, note=note, **look)
     click.echo(f"\nplot: {plot}")
     for table in tables:
         write_table(curves, table)

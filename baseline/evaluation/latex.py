@@ -1,5 +1,6 @@
 """One booktabs table with a row per system, narrow enough for a column of a paper."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -65,10 +66,10 @@ def latex_table(curves: Sequence[Rated]) -> str:
 
 
 def _wrapping(curve: Rated, letters: int) -> str:
-    """A word that is longer than a line, such as a folder's name, may break after its underscores."""
+    """A word that is longer than a line, such as a folder's name, may break after its underscores and commas."""
     text = for_latex(curve.label, curve.typeset)
     if max(map(len, curve.label.split()), default=0) > letters - 2:
-        text = text.replace(r"\_", r"\_\allowbreak ")
+        text = re.sub(r"\\_|(?<!\\),(?=\S)", r"\g<0>\\allowbreak ", text)
     return r"\raggedright\hangindent=1em " + text
 
 

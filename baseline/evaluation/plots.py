@@ -60,6 +60,7 @@ def plot_curves(
     log_x: bool = True,
     *,
     bands: bool = False,
+    note: bool = True,
     size: Pair | None = None,
     title: str | None = None,
     xlim: Pair | None = None,
@@ -68,7 +69,8 @@ def plot_curves(
 ) -> Axes:
     """Draws into a file or into matplotlib axes. `counts` puts numbers of faces on y, and `bands` shows intervals.
 
-    `size` is a file's width and height in inches, and `style` a matplotlib style.
+    `size` is a file's width and height in inches, and `style` a matplotlib style. `note` says in a file's margin
+    how many images have no row.
     """
     curves = [curves] if isinstance(curves, Rated) else list(curves)
     if len({(curve.kind, _x_name(curve)) for curve in curves}) != 1:
@@ -89,7 +91,8 @@ def plot_curves(
         if isinstance(target, Axes):
             _legend(axes, axes)
         else:
-            _note_lacks(axes, curves)
+            if note:
+                _note_lacks(axes, curves)
             _place_legend(axes, len(curves), grow=size is None)
             _save(axes, target)
     return axes

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from baseline.core.config import load_config, named_configs
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
 from baseline.core.files import check_outputs, checksum, is_stream, write_json
@@ -127,6 +128,9 @@ class Results:
             return named_folder(self.root, self.name, self._record)
         experiment = self._identified()
         names = [experiment.config_name, *(name_of(experiment.option(part)) for part in ("detector", "extractor"))]
+        usual = experiment.config_name in named_configs() and load_config(experiment.config_name).scoring.scorer
+        if usual and experiment.config.scoring.scorer != usual:  # or the folder would pass for the config's own
+            names.append(name_of(experiment.option("scorer")))
         return experiment_folder(self.root, names, self._record)
 
     @cached_property
