@@ -6,7 +6,8 @@ ONE_OPENCV = $(BIN)/pip uninstall -y opencv-python && $(BIN)/pip install --force
 LOWEST ?= .venv-lowest
 PINS = grep -oE '"[A-Za-z0-9_.-]+(\[[a-z,]+\])?>=[0-9.]+' | sed -E 's/"//; s/\[.*\]//; s/>=/==/'
 CORE_TESTS ?= $(patsubst %,tests/test_%.py,images deep_pictures damaged_jpegs gpu_stand_ins old_checkpoints geometry tables evaluation stages)
-EXTRA_TESTS ?= tests/test_models.py tests/test_cluster.py -k "presets or yunet_equals or takes_a_client"
+EXTRA_TESTS ?= $(patsubst %,tests/test_%.py,models scrfd cluster notebooks) \
+	-k "presets or yunet_equals or onnx_export or group_normalisation or takes_a_client or test_notebooks"
 VIDEO_TESTS ?= tests/test_video_times.py tests/test_track_starts_and_distractors.py
 
 .PHONY: demo test test-lowest lint install video
@@ -23,7 +24,7 @@ test-lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install uv
 	sed -n '/^\[project\]/,$$p' pyproject.toml | $(PINS) > $(LOWEST)/pins.txt
-	$(LOWEST)/bin/uv pip install -p $(LOWEST) -c $(LOWEST)/pins.txt -e ".[onnx,cluster,notebook]" pytest hypothesis onnx onnxscript
+	$(LOWEST)/bin/uv pip install -p $(LOWEST) -c $(LOWEST)/pins.txt -e ".[onnx,cluster,notebook]" pytest hypothesis
 	$(LOWEST)/bin/pytest $(CORE_TESTS)
 	$(LOWEST)/bin/pytest $(EXTRA_TESTS)
 	grep '^video' pyproject.toml | $(PINS) > $(LOWEST)/video-pins.txt
