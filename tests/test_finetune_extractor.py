@@ -91,6 +91,13 @@ def test_a_strangers_file_runs_no_plug_in(tuned):
     assert embed(extractor="mine.py:extractor", weights=tuned) == pytest.approx(expected)
 
 
+def test_the_export_gives_the_same_features(cli, tuned):
+    assert "BoxCrop(size=32" in cli("export", tuned, "-o", "tuned.onnx").stdout
+    exported = Extractor(baseline.OnnxModel("tuned.onnx"), BoxCrop(32), Pixels("RGB", 127.5, 127.5))
+    assert embed(extractor=exported) == pytest.approx(embed(extractor=tuned), abs=1e-4)
+    assert str(Path.cwd()).encode() not in Path("tuned.onnx").read_bytes()
+
+
 def test_a_resumed_run_ends_like_an_undisturbed_one(faded, monkeypatch):
     train, rounds = trainer.ExtractorTrainer.train, []
 

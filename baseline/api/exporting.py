@@ -1,33 +1,33 @@
 """`baseline export`: a tuned model as an ONNX file, for use elsewhere."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import onnx
-
+from baseline.api.pipeline import Pipeline
 from baseline.core.errors import BaselineError
 from baseline.core.files import check_outputs, writing
 from baseline.detection.scrfd.tuned import tuned_onnx
-from baseline.models.tuned import TunedModel, read_tuned
+from baseline.extraction.export import extractor_onnx
+from baseline.models.tuned import read_tuned
 from baseline.models.weights import existing
 
 
-def export(model: str | Path, output: str | Path) -> str:
-    """Writes the ONNX file, and gives a sentence on the input that it wants."""
+def export(model: str | Path, output: str | Path, *, extractor: Any = None) -> str:
+    """Writes the ONNX file, and gives a sentence on the input that it wants.
+
+    `extractor` is the one that the model was tuned from, where the file alone cannot bring it back.
+    """
     path = existing(model)
     check_outputs([output], [path])
     tuned = read_tuned(path)
-    if tuned.model not in EXPORTERS:
+    if tuned.role == "extractor":
+        named: dict[str, Any] = {"extractor": path} if extractor is None else {"extractor": extractor, "weights": path}
+        graph, advice = extractor_onnx(Pipeline(device="cpu", exact=True, **named).extractor)
+    elif tuned.model == "scrfd":
+        graph = tuned_onnx(tuned, path)
+        advice = f"Choose the input size so that the smallest face has {tuned.settings['face_pixels']:g} pixels."
+    else:
         raise BaselineError(f"{path} holds a tuned {tuned.model} {tuned.role}, which cannot be written as ONNX")
-    graph, advice = EXPORTERS[tuned.model](tuned, path)
     with writing(output, "wb", private=True) as stream:
         stream.write(graph.SerializeToString())
     return advice
-
-
-def _scrfd(tuned: TunedModel, path: Path) -> tuple[onnx.ModelProto, str]:
-    pixels = tuned.settings["face_pixels"]
-    return tuned_onnx(tuned, path), f"Choose the input size so that the smallest face has {pixels:g} pixels."
-
-
-EXPORTERS: dict[str, Callable[[TunedModel, Path], tuple[onnx.ModelProto, str]]] = {"scrfd": _scrfd}

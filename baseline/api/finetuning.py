@@ -66,7 +66,7 @@ def _extractor(system: Pipeline, protocol: Protocol, images: ImageSet) -> tuple[
     images.labelled()  # refuses a set without labels before the long work
     call = system.on(protocol, detects_only=True)
     found = process(images, call.experiment, call.work, call.executor)
-    trainer = partial(ExtractorTrainer, extractor.declared, found.faces())
+    trainer = partial(ExtractorTrainer, extractor, found.faces())
     return Stock(trainer, system.config.extractor.name, extractor.settings), found.failures
 
 

@@ -1,4 +1,4 @@
-"""Training a network's first layers, so that every view of a face lands where the stock network puts that person."""
+"""Training a network's first layers, so that every view of a face lands on that person's target."""
 
 from copy import deepcopy
 
@@ -12,7 +12,7 @@ from baseline.extraction.extractor import Pixels
 EARLY_SHARE = 0.065  # of the weights. The later ones know faces, and a few hundred people would only spoil that
 MATRIX_RATE, OTHER_RATE = 0.02, 0.005  # as shares of each tensor's size, so that they suit any network
 WARM_STEPS = 20
-STOCK_SHARE = 0.1
+STOCK_SHARE = 0.15
 SCALE, MARGIN, CONTRAST_WEIGHT = 16, 0.1, 0.2
 SAME_PERSON = 0.5  # two unknown faces this alike may be one person, so they are not pushed apart
 
@@ -28,13 +28,13 @@ class Student:
         self.optimizer = Muon(groups, momentum=0.9, nesterov=True, betas=(0.9, 0.98))
         self.scaler = torch.amp.GradScaler(early[0].device.type, enabled=half == torch.float16)
 
-    def step(self, number: int, views: Tensor, people: Tensor, centres: Tensor) -> Tensor:
-        """`people` gives each view's row of `centres`. Returns the loss."""
+    def step(self, number: int, views: Tensor, people: Tensor, targets: Tensor) -> Tensor:
+        """`people` gives each view's row of `targets`. Returns the loss."""
         rate = min((number + 1) / WARM_STEPS, 1) * (1 - number / self.steps)
         for group in self.optimizer.param_groups:
             is_matrix = min(group["params"][0].shape[:2]) > 1 and group["params"][0].ndim > 1
             group["lr"] = rate * group["size"] * (MATRIX_RATE if is_matrix else OTHER_RATE)
-        loss = _loss(self.features(self.network, views), people, centres)
+        loss = _loss(self.features(self.network, views), people, targets)
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimizer)
@@ -57,19 +57,12 @@ class Student:
         return network
 
 
-def centres_of(features: Tensor, people: Tensor) -> Tensor:
-    """Each person's mean feature. What all faces share is the camera's mark, so it is taken out."""
-    features = functional.normalize(features - features.mean(0))
-    sums = torch.zeros(int(people.max()) + 1, features.shape[1]).index_add_(0, people.cpu(), features.cpu())
-    return functional.normalize(sums).to(features.device)
-
-
-def _loss(features: Tensor, people: Tensor, centres: Tensor) -> Tensor:
-    """A pull toward the person's centre, and a push from those of others."""
-    cosines, own = features @ centres.T, functional.one_hot(people, len(centres)).bool()
-    doubtful = (centres[people] @ centres.T > SAME_PERSON) & ~own
+def _loss(features: Tensor, people: Tensor, targets: Tensor) -> Tensor:
+    """A pull toward the person's target, and a push from those of others."""
+    cosines, own = features @ targets.T, functional.one_hot(people, len(targets)).bool()
+    doubtful = (targets[people] @ targets.T > SAME_PERSON) & ~own
     logits = (SCALE * (cosines - MARGIN * own)).masked_fill(doubtful, -torch.inf)
-    pull = 1 - (features * centres[people]).sum(1).mean()
+    pull = 1 - (features * targets[people]).sum(1).mean()
     return pull + CONTRAST_WEIGHT * functional.cross_entropy(logits, people)
 
 

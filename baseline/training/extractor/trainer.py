@@ -1,7 +1,8 @@
 """A torch extractor in the training loop. It learns from some subjects, and is judged on the others."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,22 @@ from baseline.core.errors import BaselineError
 from baseline.core.faces import UNKNOWN, Faces
 from baseline.core.files import digest
 from baseline.evaluation.curves import Curve
+from baseline.extraction.embedder import Embedder
 from baseline.extraction.extractor import Extractor
 from baseline.extraction.tuned import Levelled
 from baseline.models.identity import weights_digest
 from baseline.models.trust import vouch_for
+from baseline.samples import portraits
 from baseline.training.extractor import judging
+from baseline.training.extractor.batches import Batches, Samples
 from baseline.training.extractor.crops import Crops
-from baseline.training.extractor.student import Student, centres_of
+from baseline.training.extractor.student import Student
 from baseline.training.extractor.views import other_view
 from baseline.training.looks import Dice
 from baseline.training.trainer import Candidate, Job, Material, State, Trainer
 
-BATCH, LEAST_SUBJECTS = 32, 8
+CHUNK, LEAST_SUBJECTS = 32, 8
+ROUND_FACES = 1500
 MOST_JUDGED = 2000  # held-out faces
 
 
@@ -41,33 +46,34 @@ def check_tunable(extractor: Extractor) -> None:
 
 class ExtractorTrainer(Trainer):
     role = "extractor"
-    rounds, steps = 14, 150
+    rounds, steps = 10, 110
 
-    def __init__(self, stock: Extractor, found: Iterable[Faces], job: Job) -> None:
+    def __init__(self, extractor: Embedder, found: Iterable[Faces], job: Job) -> None:
         """`found` holds the detections in each of the job's images."""
+        stock = extractor.declared
         assert isinstance(stock.model, nn.Module)
         self.job, self.rounds, self.steps = job, job.rounds or self.rounds, job.steps or self.steps
         self.model, self._pixels = vouch_for(job.name), stock.pixels
         self._crops = crops = Crops(job, found, stock.crop)
         self._training, self._held_out = self._split()
-        counts = (len(np.setdiff1d(crops.subjects[rows], [UNKNOWN])) for rows in (self._training, self._held_out))
+        taught, held = (np.setdiff1d(crops.subjects[rows], [UNKNOWN]) for rows in (self._training, self._held_out))
         content = digest(crops.content, weights_digest(stock.model))
-        self.material = Material(content, "subjects", next(counts), next(counts), crops.failures)
+        self.material = Material(content, "subjects", len(taught), len(held), crops.failures)
 
         self._stock = deepcopy(stock.model).to(job.device).eval()
         teacher, half = Levelled(self._stock, stock.pixels).to(job.device), half_precision(job.device)
         self._student = Student(teacher, stock.pixels, self.rounds * self.steps, None if job.config.exact else half)
-        subjects = crops.subjects[self._training]
-        people = np.where(subjects == UNKNOWN, -1 - np.arange(len(subjects)), subjects)  # each unknown face is one
-        self._people = torch.as_tensor(np.unique(people, return_inverse=True)[1], device=job.device)
-        self._centres = centres_of(self._features(teacher, self._training), self._people)
+        samples = extractor.sample_crops(np.concatenate(portraits()))
+        self._samples = Samples(samples, self._features(teacher, samples.split(CHUNK)))
 
     def train(self, number: int, rng: np.random.Generator) -> dict[str, float]:
+        """The targets come from the network as it now is, so they get better as it learns the camera."""
+        rows, people = self._choose(rng)
+        features = self._features(self._student.tuned(), self._chunks(rows))
+        batches = Batches(self._crops, rows, people, features, self._samples)
         dice, total = Dice(int(rng.integers(2**62)), self.job.device), torch.zeros((), device=self.job.device)
         for step in range(number * self.steps, (number + 1) * self.steps):
-            at = rng.integers(len(self._training), size=BATCH)
-            views = other_view(self._crops[self._training[at]], dice)
-            total += self._student.step(step, views, self._people[at], self._centres)
+            total += self._student.step(step, *batches.draw(rng, dice))
         return {"loss": total.item() / self.steps}
 
     def parts(self) -> dict[str, Any]:
@@ -98,14 +104,14 @@ class ExtractorTrainer(Trainer):
             )
         held_known, held_unknown = self.job.hold_out(len(known))[0], self.job.hold_out(len(unknown))[0]
         held = np.concatenate([*(np.flatnonzero(subjects == known[at]) for at in held_known), unknown[held_unknown]])
-        held = held[:MOST_JUDGED]
-        return np.flatnonzero(~np.isin(subjects, known[held_known]) & ~np.isin(np.arange(len(subjects)), held)), held
+        return np.setdiff1d(np.arange(len(subjects)), held), held[:MOST_JUDGED]
 
     def _candidate(self, network: nn.Module, levelled: bool) -> Candidate:
         """The probes are the faces as they are, and a worse view of each, which a sharp gallery needs."""
         subjects, dice = self._crops.subjects[self._held_out], Dice(self.job.seed, self.job.device)
         whole = Levelled(network, self._pixels).to(self.job.device) if levelled else network
-        plain, worse = (self._features(whole, self._held_out, one).cpu().numpy() for one in (None, dice))
+        views = (other_view(crops, dice) for crops in self._chunks(self._held_out))
+        plain, worse = (self._features(whole, one).cpu().numpy() for one in (self._chunks(self._held_out), views))
         curve = judging.open_set_curve(plain, np.stack([plain, worse]), subjects, self.job.images.edition)
         stock = self.job.config.extractor
         settings = {
@@ -116,12 +122,19 @@ class ExtractorTrainer(Trainer):
         }
         return Candidate(curve, network.state_dict(), settings)
 
+    def _choose(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A round's rows and their people. Each unknown face is a person."""
+        subjects = self._crops.subjects[self._training]
+        people = np.unique(np.where(subjects == UNKNOWN, -1 - self._training, subjects), return_inverse=True)[1]
+        people = rng.permutation(people.max() + 1)[people]
+        first = np.argsort(people, kind="stable")[:ROUND_FACES]
+        return self._training[first], people[first]
+
+    def _chunks(self, rows: np.ndarray) -> Iterator[Tensor]:
+        return (self._crops[rows[start : start + CHUNK]] for start in range(0, len(rows), CHUNK))
+
     @torch.no_grad()
-    def _features(self, network: nn.Module, rows: np.ndarray, dice: Dice | None = None) -> Tensor:
-        """Of each crop together with its mirror image. With `dice`, of another view of it."""
-        parts = []
-        for start in range(0, len(rows), BATCH):
-            crops = self._crops[rows[start : start + BATCH]]
-            crops = other_view(crops, dice) if dice else crops
-            parts.append(self._student.features(network, crops) + self._student.features(network, crops.flip(3)))
-        return nn.functional.normalize(torch.cat(parts))
+    def _features(self, network: nn.Module, chunks: Iterable[Tensor]) -> Tensor:
+        """Of each crop together with its mirror image."""
+        features = partial(self._student.features, network)
+        return nn.functional.normalize(torch.cat([features(crops) + features(crops.flip(3)) for crops in chunks]))

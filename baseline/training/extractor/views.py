@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from baseline.training.looks import Dice
 
-MOST_BLUR = 0.04  # a deviation, as a share of the crop's height
+MOST_BLUR = 0.05  # a deviation, as a share of the crop's height
 MOST_NOISE = 0.25  # as a share of the crop's contrast
 
 
@@ -17,6 +17,10 @@ def other_view(crops: Tensor, dice: Dice) -> Tensor:
     severity = dice.between(0, 1, len(crops))
     crops = _recoloured(_blurred(_moved(crops, dice), severity, dice), dice)
     return (crops + _grain(crops, dice) * severity.sqrt()).clamp(0, 255)
+
+
+def clear_view(crops: Tensor, dice: Dice) -> Tensor:
+    return _recoloured(_moved(crops, dice), dice).clamp(0, 255)
 
 
 def _moved(crops: Tensor, dice: Dice) -> Tensor:
