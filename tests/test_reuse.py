@@ -19,6 +19,7 @@ from baseline.extraction.embedder import SAMPLE_BOX, SAMPLE_LANDMARKS
 from baseline.extraction.lbphs import LBPHS
 from baseline.imaging.frames import Frames
 from baseline.samples import portraits
+from baseline.scoring.cosine import Cosine
 from baseline.store.shards import Source
 
 # Finds one box, whose width shows the setting only in pictures that are wider than the sample scene.
@@ -117,6 +118,37 @@ def test_a_retrained_similarity_gets_a_folder_of_its_own(data, code):
         np.save("w.npy", weight)
         files.append(baseline.score(data, Pipeline(extractor="lbphs", similarity="mine.py:f"), limit=1).files["scores"])
     assert files[0] == files[1] != files[2]
+
+
+@pytest.mark.parametrize("version", [None, "1"])
+def test_two_models_of_one_file_are_told_apart(data, version):
+    Path("mine.py").write_text(
+        f"import baseline, functools\n{FIND.replace('(image)', '(WIDTH, image)')}"
+        f"narrow, wide = (baseline.Detector(functools.partial(find, n), version={version!r}) for n in (60, 70))"
+    )
+    assert [box_width(data, Pipeline(detector=f"mine.py:{name}")) for name in ("narrow", "wide")] == [60, 70]
+
+
+class Scaled(Cosine):
+    factor = 1.0
+
+    def fit(self, gallery):
+        return super().fit(gallery) | {"factor": self.factor}
+
+
+@dataclass(frozen=True)
+class Versioned(Scaled):
+    factor: float = 1.0
+    version = "1"
+
+
+def test_a_scorer_is_not_taken_for_its_base_class_or_for_another_of_its_class(data):
+    def fitted(scorer):
+        path = baseline.enroll(data, Pipeline(extractor="lbphs", scorer=scorer), subjects=2).files["templates"]
+        return baseline.load_templates(path).fitted.get("factor")
+
+    scorers = "cosine", Scaled(), Versioned(factor=2.0), Versioned(factor=3.0)
+    assert list(map(fitted, scorers)) == [None, 1, 2, 3]
 
 
 def test_features_follow_the_boxes_of_a_forced_detection(data):

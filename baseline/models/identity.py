@@ -34,6 +34,7 @@ class Origin:
     """Where a plug-in came from. Neither a built-in model nor an object has `code`."""
 
     code: str = ""  # a digest of its Python files and its parameters
+    entry: str = ""  # its name within that code, which may hold other models too
     is_complete: bool = False  # nothing but `code`, `files` and `settings` went into it
     files: set[Path] = field(default_factory=set)  # what it names or has read
     settings: list[Any] = field(default_factory=list)  # what its builder was told
@@ -73,10 +74,10 @@ class Origin:
 def identify(model: Any, version: str | None, origin: Origin, *outputs: Any) -> str:
     """`outputs` are the model's on the sample faces. They show the weights that lie inside other libraries."""
     if version:
-        return f"{version} {origin.code}".strip()
+        return f"{version} {origin.code} {origin.entry}".strip()
     weights = weights_digest(model) if isinstance(model, nn.Module) else None
     if origin.is_complete:
-        return digest(origin.identity(), weights, *outputs)
+        return digest(origin.identity(), origin.entry, weights, *outputs)
     if isinstance(model, nn.Module) and (layers := _library_layers(model)):
         return digest(layers, weights, *outputs)
     return UNIDENTIFIED

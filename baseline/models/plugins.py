@@ -158,7 +158,7 @@ def _from_file(path: Path, attribute: str) -> tuple[Any, Origin]:
     helpers = {top for file, top in files.items() if file.is_relative_to(folder)}
     for name in [name for name in sys.modules if name.partition(".")[0] in helpers]:
         del sys.modules[name]
-    origin = Origin.of(list(files))
+    origin = replace(Origin.of(list(files)), entry=attribute)
     if any(top in sys.modules for top in files.values()):  # one from elsewhere, which the caller may have changed
         origin.is_complete = False
     with user_code(f"running {path}"), origin.watching():
@@ -172,7 +172,7 @@ def _from_package(point: EntryPoint) -> tuple[Any, Origin]:
     """A package is imported only once, so if its files have changed since, the model is neither the old nor the new."""
     at_import, identity = _imported(point.module)
     origin = deepcopy(at_import)
-    origin.code = _package_origin(point.module).code
+    origin.code, origin.entry = _package_origin(point.module).code, point.attr
     if origin.identity() != identity:
         origin.code = digest(origin.code, identity)
     return point.load(), origin

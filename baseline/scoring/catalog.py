@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from baseline.core.errors import BaselineError
-from baseline.models.identity import identify
+from baseline.core.files import digest
+from baseline.models.identity import Origin, identify
 from baseline.models.plugins import Builder, Request, find
 from baseline.scoring.cosine import Cosine
 from baseline.scoring.matcher import Matcher
@@ -18,7 +19,7 @@ def load_scorer(wanted: Any, request: Request, template: Any = None, similarity:
     scorer = found.build(request, "scoring")
     if not all(callable(getattr(scorer, method, None)) for method in ("fit", "score")):
         raise BaselineError(f"{found.name} is not a scorer: it needs the methods `fit` and `score` (docs/plugins.md)")
-    settings = {"scorer": identify(scorer, getattr(scorer, "version", None), found.origin)}
+    settings = {"scorer": identify(scorer, _version(scorer, found.origin), found.origin)}
     origins = [found.origin]
     for part, group, function in (("template", "templates", template), ("similarity", "similarities", similarity)):
         if function is None:
@@ -30,3 +31,13 @@ def load_scorer(wanted: Any, request: Request, template: Any = None, similarity:
         settings[part] = own.origin.identity()
         origins.append(own.origin)
     return Matcher(scorer, found.name, settings, origins, request.config.scoring.unknown_templates)
+
+
+def _version(scorer: Any, origin: Origin) -> str | None:
+    """A class's version speaks neither for its subclasses nor for the values that one of its objects was given."""
+    values = getattr(scorer, "__dict__", {})
+    if "version" not in {*values, *vars(type(scorer))} or not scorer.version:
+        return None
+    if origin.is_builtin or origin.code:
+        return str(scorer.version)
+    return f"{scorer.version} {digest(type(scorer).__qualname__, repr(values or scorer))}"
