@@ -66,6 +66,21 @@ def test_a_list_in_a_work_folder_alone_is_adopted(cli, data):
     assert WHO not in named(data, other)
 
 
+@pytest.mark.parametrize("linked", ["validation", "validation/*"])
+def test_it_holds_for_a_data_folder_of_links(cli, data, linked):
+    other = shutil.copytree("work", "other")
+    cli("forget", "-d", data, "-s", WHO, "--yes")
+    shutil.copytree(data / "protocol", "links/protocol")
+    for source in data.glob(linked):
+        link = "links" / source.relative_to(data)
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(source)
+    system = Pipeline(extractor="lbphs", work=other)
+    assert WHO not in baseline.load_features("links", system).subjects
+    [curve] = baseline.evaluate("detection", "links", baseline.detect("links", system).files["detections"], work=None)
+    assert curve.total == 44
+
+
 def test_templates_from_before_are_refused(cli, data):
     fitted = Pipeline(extractor="lbphs").fit(data)
     fitted.templates.save("copied.h5")

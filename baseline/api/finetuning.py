@@ -15,7 +15,7 @@ from baseline.formats.protocol import ImageSet, Protocol
 from baseline.stages.engine import reads
 from baseline.stages.process import process
 from baseline.store.ledger import note_output
-from baseline.store.lists import forgotten_in
+from baseline.store.lists import forgotten_of
 from baseline.training import loop
 from baseline.training.catalog import detector_trainer
 from baseline.training.extractor.trainer import ExtractorTrainer, check_tunable
@@ -72,7 +72,7 @@ def _extractor(system: Pipeline, protocol: Protocol, images: ImageSet) -> tuple[
 
 def _labelled_set(protocol: Protocol, which: str, work: Path) -> ImageSet:
     images = protocol.load(which)
-    if forgotten := forgotten_in(images.directory, work=work):
+    if forgotten := forgotten_of(images, work=work):
         # Whole frames go, or the faces would be mined as background.
         images = forgotten.without_faces(images)
         images = images.only(np.array([not forgotten.cover(path) for path in images.paths]))

@@ -24,7 +24,7 @@ from baseline.evaluation.thresholds import Thresholds, given_thresholds
 from baseline.formats.memory import as_score_file, with_paths
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import ScoreFile, Scores
-from baseline.store.lists import forgotten_in
+from baseline.store.lists import forgotten_of
 
 log = logging.getLogger(__name__)
 MEASURES = {"detection": ("froc", "ap"), "recognition": ("dir", "fpir", "cmc")}  # the first is the challenge's
@@ -108,7 +108,7 @@ def evaluate(
     check_measure(kind, measure, points, rank, thresholds)
     typeset, depth = bool(labels), ranks(points or RANKS) if measure == "cmc" else [rank]
     listed = data if isinstance(data, ImageSet) else Protocol(data).load(which)
-    forgotten = forgotten_in(listed.directory, work=work)
+    forgotten = forgotten_of(listed, work=work)
     images = forgotten.without(listed)
     sources = with_paths(files)
     labels, curves = labels_for([path for _, path in sources], labels), list[Any]()
@@ -192,5 +192,6 @@ def match(
     else:
         raise BaselineError(f"{scores.path} has no recognition scores; is it a detection file?")
     if not len(events.counted):
-        raise BaselineError(f"the {images.name} set has no {'known ' * (kind == 'recognition')}face to find")
+        wanted = "known face" if kind == "recognition" else "face"
+        raise BaselineError(f"the {images.name} set has no {wanted} to find")
     return Matched(kind, images, rows, events, rank, lacks)

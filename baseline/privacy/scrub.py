@@ -27,7 +27,7 @@ from baseline.privacy.marking import image_sets
 from baseline.privacy.metadata import bare_image
 from baseline.store.forgotten import Forgotten, spellings
 from baseline.store.ledger import note_output
-from baseline.store.lists import add_to_data_list, forgotten_in
+from baseline.store.lists import add_to_data_list, forgotten_of
 
 log = logging.getLogger(__name__)
 TIME = 946_684_800  # the start of 2000, which every archive format can hold
@@ -45,7 +45,8 @@ def scrub(
     """Gives each image's place in the copy; `key` saves that list. The copy appears only once it is complete."""
     protocol, output, work = Protocol(data), Path(output).resolve(), Path(work)
     _check_places(protocol, output, key)
-    sets, forgotten = image_sets(protocol, which), forgotten_in(protocol.directory, work=work)
+    sets = image_sets(protocol, which)
+    forgotten = forgotten_of(*sets, work=work)
     places, prefix = dict[Path, Path](), f".scrubbing-{digest(output.name)}-"
     output.parent.mkdir(parents=True, exist_ok=True)
     for left in output.parent.glob(f"{prefix}*"):  # by a run that was killed
@@ -126,7 +127,8 @@ def _write_protocol(copy: Path, images: ImageSet, names: list[str], face_ids: It
                 rows.append((name.removeprefix(f"{subject:04d}/"), subject, *as_cells(faces.landmarks[at])))
             else:
                 rows.append((next(face_ids), name, subject, *as_cells(faces.boxes[at])))
-                excluded += [rows[-1][:1]] * bool(faces.excluded[at])
+                if faces.excluded[at]:
+                    excluded.append(rows[-1][:1])
         rows += [(next(face_ids), name, UNKNOWN, *as_cells(box), 1) for box in regions.boxes]
         if not len(faces) and not len(regions):
             rows.append(("", name))

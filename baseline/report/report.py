@@ -15,7 +15,7 @@ from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import ScoreFile, read_scores
 from baseline.report.page import Page
 from baseline.store.ledger import note_output, note_written
-from baseline.store.lists import forgotten_in
+from baseline.store.lists import forgotten_of
 
 log = logging.getLogger(__name__)
 MOST_FILES = 10  # which keeps the page to a size that a browser opens at once
@@ -46,10 +46,11 @@ def report(
     if output.suffix.lower() not in (".html", ".htm"):
         raise BaselineError(f"{output}: a report's name must end in .html")
     check_outputs([output], [*paths, protocol.reads])
-    forgotten, listed = forgotten_in(protocol.directory, work=work), protocol.load(which)
+    listed = protocol.load(which)
+    enrolled = protocol.training if with_images and protocol.rules.training in protocol.tables() else None
+    forgotten = forgotten_of(listed, enrolled, work=work)
     images = forgotten.without(listed)
-    enrolled = with_images and protocol.rules.training in protocol.tables()
-    page = Page(images, forgotten.without(protocol.training) if enrolled else None, with_images, forgotten)
+    page = Page(images, enrolled and forgotten.without(enrolled), with_images, forgotten)
     for path, label in zip(paths, labels_for(paths, labels), strict=True):
         scores = forgotten.without_rows(read_scores(path, images.edition, rank + 1), listed)
         check_boxes(scores, images)

@@ -39,7 +39,7 @@ def run(
     write_detections(probes, found, experiment, results)
     if probes.labels is not None:
         enrolled = gallery.images if isinstance(gallery, Templates) else gallery
-        _evaluate(Page(probes, enrolled, forgotten=work.forgotten), probes, experiment, results)
+        _evaluate(Page(probes, enrolled, forgotten=work.forgotten_of(probes, enrolled)), probes, experiment, results)
 
 
 def _evaluate(page: Page, probes: ImageSet, experiment: Experiment, results: Results) -> None:

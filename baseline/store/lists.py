@@ -13,6 +13,7 @@ from platformdirs import user_data_path
 
 from baseline.core.errors import BaselineError
 from baseline.core.files import digest, writing
+from baseline.formats.protocol import ImageSet
 from baseline.store.forgotten import Forgotten, Mark, mark_of, spellings
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,20 @@ def forgotten_in(*folders: str | Path, work: str | Path | None = None) -> Forgot
         if lists[-1].pending:
             raise BaselineError(f"`baseline forget` has not finished with {work}; if it was stopped, run it again")
     return Forgotten.join(lists)
+
+
+def forgotten_among(paths: Iterable[str | Path], work: str | Path | None = None) -> Forgotten:
+    """The same for the folders of these images, and for those that they link to, as an imported set's do."""
+    folders = set()
+    for path in paths:
+        folders.add(folder := os.path.dirname(path))
+        if os.path.islink(path):
+            folders.add(os.path.dirname(os.path.join(folder, os.readlink(path))))
+    return forgotten_in(*folders, work=work)
+
+
+def forgotten_of(*sets: ImageSet | None, work: str | Path | None = None) -> Forgotten:
+    return forgotten_among((f"{images.directory}/{name}" for images in sets if images for name in images.files), work)
 
 
 def work_list(work: Path) -> Forgotten:

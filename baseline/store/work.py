@@ -1,7 +1,6 @@
 """The work folder, as the stages see it."""
 
 import logging
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from baseline.core.faces import UNKNOWN
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.store.forgotten import Cover, Forgotten
 from baseline.store.ledger import Note, save_note
-from baseline.store.lists import adopt_work_list, forgotten_in
+from baseline.store.lists import adopt_work_list, forgotten_among, forgotten_in, forgotten_of
 from baseline.store.shards import Store
 
 log = logging.getLogger(__name__)
@@ -37,8 +36,11 @@ class Work:
     def covers(self, paths: Iterable[str | Path]) -> list[Cover | None]:
         """What is forgotten of each image, also by the list of a data set that lies within a plain folder."""
         paths = list(paths)
-        forgotten = Forgotten.join([self.forgotten, forgotten_in(*set(map(os.path.dirname, paths)))])
+        forgotten = Forgotten.join([self.forgotten, forgotten_among(paths)])
         return list(map(forgotten.cover, paths))
+
+    def forgotten_of(self, *sets: ImageSet | None) -> Forgotten:
+        return Forgotten.join([self.forgotten, forgotten_of(*sets)])
 
     def stores(self, experiment: Experiment) -> list[Store]:
         """That of the detections, then that of the features. Absolute, since a worker may be in another folder."""
@@ -59,10 +61,11 @@ class Work:
 
     def _chosen(self, images: ImageSet, subjects: int | None, limit: int | None) -> ImageSet:
         """The forgotten go last, so that the limits choose the same images as they did before."""
+        forgotten = self.forgotten_of(images)
         if subjects:
-            self.forgotten.without_faces(images)  # refuses new faces of theirs while they still have their ids
+            forgotten.without_faces(images)  # refuses new faces of theirs while they still have their ids
             _tell_of_strangers(images, subjects)
-        images = self.forgotten.without(images.of_subjects(subjects).first(limit))
+        images = forgotten.without(images.of_subjects(subjects).first(limit))
         if not len(images):
             raise BaselineError(f"no image of the {images.name} set is left with these limits")
         if not images.directory.is_dir():
