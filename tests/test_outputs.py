@@ -39,6 +39,7 @@ def test_inputs_are_never_replaced(cli, inputs):
         ("evaluate", "detection", "-r", "boxes.txt", "-w", "linked.png"),
         ("evaluate", "detection", "-r", "boxes.txt", "--json", "data/protocol/training.csv"),
         ("compare", "-e", "lbphs", "-c", "my.cfg", "--json", "my.cfg"),
+        ("compare", "-e", "lbphs", "--detector", "mine.py:find", "--json", "weights.bin"),
     ):
         before = Path(victim).read_bytes()
         assert "an input" in cli(*command, victim, "-d", "data", status=1).stderr
@@ -47,6 +48,15 @@ def test_inputs_are_never_replaced(cli, inputs):
         with pytest.raises(baseline.BaselineError, match="an input"):
             baseline.detect("data", baseline.Pipeline("my.cfg", detector="mine.py:find"), output=victim)
     cli("detect", "-d", "data", "-w", "boxes.txt")
+
+
+def test_a_comparison_with_missing_images_leaves_the_whole_one(cli, data):
+    command = "compare", "-d", data, "-e", "lbphs", "--subjects", 2, "--table", "rates.csv", "--json", "rates.json"
+    cli(*command)
+    whole = [Path(name).read_text() for name in ("rates.csv", "rates.json")]
+    baseline.Protocol(data).validation.of_subjects(2).paths[0].unlink()
+    assert "rates-partial.csv" in cli(*command, status=1).stdout
+    assert [Path(name).read_text() for name in ("rates.csv", "rates.json")] == whole
 
 
 def test_an_open_descriptor_is_appended_to(cli, data):

@@ -10,7 +10,7 @@ from baseline.api.pipeline import Data, Pipeline
 from baseline.api.stages import detect, score
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import KEYS, PARTS, Experiment
-from baseline.core.files import check_outputs
+from baseline.core.files import check_outputs, partial_name
 from baseline.core.settings import MODELS, in_words, settings_of
 from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.evaluate import MEASURES, check_measure, evaluate, labels_for
@@ -21,7 +21,7 @@ from baseline.formats.protocol import Protocol
 from baseline.models.plugins import name_of
 from baseline.stages.results import Outcome
 from baseline.store.folders import result_name
-from baseline.store.lists import forgotten_in
+from baseline.store.lists import forgotten_of
 
 OF_THE_EXTRACTOR = ("extractor.weights", "extractor.preset")
 
@@ -72,7 +72,7 @@ def compare(
             raise BaselineError(
                 f"system {len(files) + 1} is system {files.index(file) + 1} again, as far as {kind} goes"
             )
-        images = forgotten_in(images.directory, work=system.work).without(images)
+        images = forgotten_of(images, work=system.work).without(images)
         files.append(file)
         settings.append(_named_settings(system.experiment))
         outcome.failures |= done.failures
@@ -89,12 +89,18 @@ def compare(
     outcome.curves = {curve.label: curve for curve in curves}
     outcome.files = {f"scores of {label}": file for label, file in zip(outcome.curves, files, strict=True)}
     name = result_name(images.name, "comparison", details=[[str(file.resolve()) for file in files], rank, measure])
-    outcome.files["plot"] = Path(plot or Path(results) / f"{name}.pdf")
+    outcome.files["plot"] = place_for(plot or Path(results) / f"{name}.pdf", outcome)
     plot_curves(curves, outcome.files["plot"], note=False, **look)  # an image without a row was searched too
-    for table in map(Path, tables):
+    for table in (place_for(table, outcome) for table in tables):
         write_table(curves, table)
         outcome.files[f"{table.suffix[1:]} table"] = table
     return outcome
+
+
+def place_for(output: str | Path, outcome: Outcome) -> Path:
+    """Beside an earlier output, if the score files went beside more complete ones."""
+    aside = any(file.name.endswith("-partial.txt") for file in outcome.files.values())
+    return partial_name(Path(output)) if aside and Path(output).is_file() else Path(output)
 
 
 def _named_settings(experiment: Experiment) -> dict[str, Any]:

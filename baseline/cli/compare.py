@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,7 +49,7 @@ def several(*flags: str, help: str) -> options.Decorator:
 @together(options.limit, options.subjects, options.results, options.computing)
 def compare(labels: tuple[str, ...], json_file: Path | None, **given: Any) -> None:
     """Run every combination of configs, models and settings, for one plot and one table."""
-    from baseline.core.files import check_outputs, write_json
+    from baseline.core.files import write_json
     from baseline.evaluation.export import as_json
     from baseline.evaluation.tables import operating_table
     from baseline.formats.protocol import Protocol
@@ -59,18 +60,18 @@ def compare(labels: tuple[str, ...], json_file: Path | None, **given: Any) -> No
     stage = ("data", "which", "measure", "points", "rank", "plot", "tables", "bands", "limit", "subjects", "results")
     call = {name: given.pop(name) for name in stage} | evaluation.take_look(given)
     protocol = Protocol(call["data"])
-    check_outputs([call["plot"], json_file, *call["tables"]], protocol.tables().values())
+    outputs = [call["plot"], json_file, *call["tables"]]
 
     def systems() -> Iterator["Pipeline"]:
         return (take_system(dict(given), **variant) for variant in variants)
 
-    check_systems(systems(), protocol.edition, detects_only=call["measure"] in ("froc", "ap"))
-    from baseline.api.compare import compare
+    check_systems(systems(), protocol.edition, outputs, detects_only=call["measure"] in ("froc", "ap"))
+    from baseline.api.compare import compare, place_for
 
     outcome = compare(systems=systems(), labels=labels, **call)
     curves = list(outcome.curves.values())
     if json_file:
-        write_json(json_file, as_json(curves))
+        write_json(place_for(json_file, outcome), as_json(curves))
     click.echo(f"\n{operating_table(curves)}\n")
     summarise(replace(outcome, curves={}))
 
@@ -115,11 +116,15 @@ def _value(key: str, text: str) -> Any:
     return text
 
 
-def check_systems(systems: Iterator["Pipeline"], edition: int | None, detects_only: bool) -> None:
+def check_systems(systems: Iterator["Pipeline"], edition: int | None, outputs: list[Path], detects_only: bool) -> None:
     """Loads each model once, so that a fault in the last system does not wait for the work of the others."""
+    from baseline.core.files import check_outputs
+    from baseline.stages.engine import reads
+
     loaded = set()
     for system in systems:
         system.experiment.check_edition(edition)
+        check_outputs(outputs, [partial(reads, system.experiment.but(detects_only=detects_only), system.executor)])
         config = system.config
         parts = {"detector": config.detector, "extractor": config.extractor, "scorer": config.scoring}
         for part in ["detector"] if detects_only else parts:

@@ -61,6 +61,11 @@ def write_rows(path: str | Path, rows: Iterable[Sequence[object]], private: bool
         csv.writer(stream, lineterminator="\n").writerows(rows)
 
 
+def partial_name(path: Path) -> Path:
+    """Where a run that could not read every image writes, so that a more complete file stays."""
+    return path.with_stem(f"{path.stem}-partial")
+
+
 def as_text(cell: str) -> str:
     """A user's text for a CSV file, in a form that no spreadsheet runs as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -22,7 +22,7 @@ from baseline.challenges.verification.sigsets import read_sigset
 from baseline.challenges.verification.statement import findings, provenance, statement, unreadable_images
 from baseline.core.errors import BaselineError, some
 from baseline.core.faces import Faces
-from baseline.core.files import check_outputs, write_json, writing
+from baseline.core.files import check_outputs, partial_name, write_json, writing
 from baseline.stages.engine import identified
 from baseline.stages.results import Outcome
 from baseline.store.folders import result_name
@@ -89,8 +89,8 @@ def verify(
     columns, rows = features.of(targets, "targets"), features.of(queries, "queries")
     if (earlier := unreadable_images(matrix)) is not None and earlier < len(features.failures):
         log.warning("%s was made from more images, so it stays", matrix)
-        matrix = _partial(matrix)
-        files = _outputs(matrix, transposed and _partial(Path(transposed)), "mask" in inputs)
+        matrix = partial_name(matrix)
+        files = _outputs(matrix, transposed and partial_name(Path(transposed)), "mask" in inputs)
         check_outputs(files.values(), sources)
     for kind, path in _outputs(matrix, None, "mask" in inputs).items():
         if kind in BESIDE:  # an earlier run's entry must never lie beside new scores
@@ -124,10 +124,6 @@ def _outputs(matrix: Path, transposed: File, has_mask: bool) -> dict[str, Path]:
     if has_mask:
         del files["unofficial mask"]
     return files
-
-
-def _partial(path: Path) -> Path:
-    return path.with_stem(f"{path.stem}-partial")
 
 
 def _inputs(
