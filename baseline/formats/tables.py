@@ -228,9 +228,8 @@ class Block:
             place, cell = places[at], str(cells[row, at]).strip()[:40]
             name = f" ({self.table.names[place]})" if place < len(self.table.names) else ""
             has = repr(cell) if cell and place < self.lengths[row] else "nothing"
-            self.table.fault(
-                self.lines[row], f"column {place + 1}{name} needs a {'whole ' * whole}number but has {has}"
-            )
+            needs = "a whole number" if whole else "a number"
+            self.table.fault(self.lines[row], f"column {place + 1}{name} needs {needs} but has {has}")
             values[row, at] = np.nan
         return values
 

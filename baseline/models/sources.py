@@ -55,7 +55,9 @@ def _roots(name: str, package: str) -> list[Path]:
     if not spec or not spec.origin:
         with suppress(ValueError):
             spec = find_spec(name) or spec
-    places = (spec.submodule_search_locations or [spec.origin or ""] * spec.has_location) if spec else []
+    if not spec:
+        return []
+    places = spec.submodule_search_locations or [spec.origin if spec.has_location else None]
     return [Path(place).parent for place in places if place and (name == package or not is_library(place))]
 
 

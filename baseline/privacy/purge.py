@@ -64,8 +64,10 @@ def purge_scores(
     naming = (headed | np.isin(rows.subjects, subjects).any(1)) & ~gone
     if write and (headed or gone.any() or naming.any()):
         table = Table(path, EDITIONS[edition].columns, positional=True)
-        dropped, edited = set(lines[gone].tolist()), {*lines[naming].tolist(), *[table.header_line] * headed}
-        columns = [at for at, name in enumerate(table.names) if _is_among(name.lstrip("X"), subjects)] * headed
+        dropped, edited, columns = set(lines[gone].tolist()), set(lines[naming].tolist()), []
+        if headed:
+            edited.add(table.header_line)
+            columns = [at for at, name in enumerate(table.names) if _is_among(name.lstrip("X"), subjects)]
         private = not path.stat().st_mode & 0o077
         with writing(path, private=private) as target, open(path, encoding="utf-8-sig") as source:
             for number, line in enumerate(source, 1):

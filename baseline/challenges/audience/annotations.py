@@ -119,7 +119,8 @@ def _add_track(path: Path, track: ElementTree.Element, name: str, marks: dict[in
             marks[frame] = _mark(box, name, strange)
         except (KeyError, ValueError) as error:
             place = f"{track.get('label')} track {track.get('id', '')}, frame {box.get('frame')}"
-            raise BaselineError(f"{path}, {place}: {'no ' * isinstance(error, KeyError)}{error}") from None
+            cause = f"no {error}" if isinstance(error, KeyError) else error
+            raise BaselineError(f"{path}, {place}: {cause}") from None
 
 
 def _mark(box: ElementTree.Element, track: str, strange: set[str]) -> Mark:

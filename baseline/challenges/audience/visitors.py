@@ -75,7 +75,8 @@ class Visitors:
                 is_due = whole[row] or now - visitor.first_seen >= LONGEST_WAIT
             else:
                 is_due = whole[row] and now - visitor.last_look >= LOOK_EVERY
-            due += [row] * bool(is_due)
+            if is_due:
+                due.append(row)
         if due:
             self._remember(now, [present[row] for row in due], *look(due))
         self._identify([one for one in present if one.id is None and len(one.looks) >= FIRST_LOOKS])

@@ -94,7 +94,7 @@ def read_annotations(path: Path, frames: Path | None = None) -> list[Clip]:
     shared = Counter(names.values())
     clips = []
     for number, ids, boxes in zip(order, image_ids, _by_clip(path, rows, image_ids), strict=True):
-        name = names[number] + f"-{number}" * (shared[names[number]] > 1)
+        name = f"{names[number]}-{number}" if shared[names[number]] > 1 else names[number]
         truth = _without_repeats(boxes, name) if content.annotations else None
         files = tuple(frames / _file_name(image, present) for image in videos[number]) if frames else ()
         clips.append(Clip(name, len(ids), truth, files, image_ids=ids, video_id=number, sources=(path,)))

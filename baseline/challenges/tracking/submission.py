@@ -31,8 +31,10 @@ def check_submission(truth: Path, submission: Path) -> list[str]:
 def read_submission(clips: Sequence[Clip], path: Path) -> list[Boxes]:
     faults: list[str] = []
     tracks = _read(clips, path, faults)
+    if len(faults) > 1:
+        raise BaselineError(f"{faults[0]}. `baseline check` lists all {len(faults)} faults")
     if faults:
-        raise BaselineError(faults[0] + f". `baseline check` lists all {len(faults)} faults" * (len(faults) > 1))
+        raise BaselineError(faults[0])
     return tracks
 
 

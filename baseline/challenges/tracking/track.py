@@ -88,7 +88,7 @@ def track(
     seconds = time.perf_counter() - start
     outcome.declaration = declare(sum(lengths), seconds, settings, finder, sources) | {
         "includes_drawing": bool(videos),
-        "clips_compensated": sum(bool(clip.files) for clip in clips) * (settings.motion != "none"),
+        "clips_compensated": 0 if settings.motion == "none" else sum(bool(clip.files) for clip in clips),
         "unreadable_frames": len(outcome.failures),
     }
     write_json(declaration, outcome.declaration, indent=1)

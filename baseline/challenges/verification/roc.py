@@ -79,7 +79,8 @@ def _sorted_scores(scores: Matrix, mask: Mask) -> list[np.ndarray]:
     """Those of the matches and those of the non-matches, rising."""
     counts = mask.count()
     if not all(counts):
-        raise BaselineError(f"{mask.name} has no {'non-' * bool(counts[0])}matching pair, so there is no ROC")
+        lacking = "non-matching" if counts[0] else "matching"
+        raise BaselineError(f"{mask.name} has no {lacking} pair, so there is no ROC")
     sides, filled = [np.empty(count, np.float32) for count in counts], [0, 0]
     for rows, values, kinds in zip(row_blocks(mask.shape), scores.blocks(), mask.blocks(), strict=True):
         for side, kind in enumerate((MATCH, NON_MATCH)):

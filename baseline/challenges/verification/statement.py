@@ -70,9 +70,11 @@ def statement(record: dict[str, Any], engine: Engine, written: dict[str, Path], 
     if record["eye_coordinates_used"]:
         files = ", ".join(name for key, name in names.items() if key.startswith("eyes"))
         faces = f"yes, from {files}, for {record['images_with_eyes']} of {record['images']} images."
-        faces += f" The others went to {engine.detector.name}." * (record["images_with_eyes"] < record["images"])
+        if record["images_with_eyes"] < record["images"]:
+            faces += f" The others went to {engine.detector.name}."
     training = names.get("training", "none")
-    training += ". It has Notre Dame subjects, which the challenge forbids." * record["notre_dame_training"]
+    if record["notre_dame_training"]:
+        training += ". It has Notre Dame subjects, which the challenge forbids."
     lines = [
         f"Eye coordinates used: {faces}",
         f"Matrix: {written['scores by target'].name}, a row per target and a column per query. Higher is more alike.",
