@@ -1,7 +1,7 @@
 # Each target installs what it needs into .venv.
 PYTHON ?= python3
 BIN = .venv/bin
-# The trackers pull in opencv-python, which overwrites the headless build and needs display libraries.
+# The trackers and insightface pull in opencv-python, which overwrites the headless build and needs display libraries.
 ONE_OPENCV = $(BIN)/pip uninstall -y opencv-python && $(BIN)/pip install --force-reinstall --no-deps opencv-python-headless
 LOWEST ?= .venv-lowest
 PINS = grep -oE '"[A-Za-z0-9_.-]+(\[[a-z,]+\])?>=[0-9.]+' | sed -E 's/"//; s/\[.*\]//; s/>=/==/'
@@ -10,7 +10,7 @@ EXTRA_TESTS ?= $(patsubst %,tests/test_%.py,models scrfd cluster notebooks) \
 	-k "presets or yunet_equals or onnx_export or group_normalisation or takes_a_client or test_notebooks"
 VIDEO_TESTS ?= tests/test_video_times.py tests/test_track_starts_and_distractors.py
 
-.PHONY: demo test test-lowest lint install video
+.PHONY: demo test test-lowest lint install video peer
 
 demo: .venv/installed
 	$(BIN)/baseline demo
@@ -45,6 +45,11 @@ video: | $(BIN)/pip
 	$(BIN)/pip install -e ".[video]"
 	$(ONE_OPENCV)
 	$(BIN)/python -c "import baseline.core.opencv, trackers, trackeval"
+	touch .venv/installed
+
+peer: | $(BIN)/pip
+	$(BIN)/pip install -e ".[peer]"
+	$(ONE_OPENCV)
 	touch .venv/installed
 
 $(BIN)/pip:

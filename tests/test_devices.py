@@ -77,11 +77,16 @@ def test_decoding_into_given_memory(finished_demo):
 
 def test_the_benchmark_runs_us_beside_the_peer(cli):
     sizes = "--frames", 2, "--peer-processes", 1, "--probes", 200, "--rows", 200
-    cli("benchmark", "detect", "parity", "network", "score", "evaluate", *sizes, "--json", "figures.json")
+    cli("benchmark", "detect", "operations", "parity", "network", "score", "evaluate", *sizes, "--json", "figures.json")
     results = json.loads(Path("figures.json").read_text())["results"]
     detect = results["detect"]
-    assert detect["ratio to the peer's best"] == detect["frames/s"] / detect["peer in 1 processes, frames/s"]
-    assert detect["faces per frame"] >= 1 and results["parity"][COSINE] >= 0.999
+    assert detect["ratio to the peer's best"] == detect["images/s"] / detect["peer in 1 processes, images/s"]
+    assert detect["faces per image"] >= 1 and results["parity"][COSINE] >= 0.999
+    assert (
+        results["operations"]["detector, operations per batch of 2"]
+        > results["operations"]["detector, waits per batch"]
+        > 9
+    )
     assert breaches(results["parity"] | {COSINE: 0.99}) == [COSINE]
 
 

@@ -19,7 +19,7 @@ import click
 import numpy as np
 
 from baseline.api.pipeline import Pipeline
-from baseline.benchmark.inputs import make_features, make_frames, make_weights, repeat
+from baseline.benchmark.inputs import make_frames, make_stored, make_weights, repeat
 from baseline.evaluation.tables import format_table
 from baseline.execution.clusters import Local
 from baseline.execution.dask import Dask
@@ -71,7 +71,7 @@ def dask_costs(stores: list[Store], shards: list[list[Job]], count: int) -> tupl
 def shard_costs(folder: Path, count: int) -> list[tuple[str, str, str]]:
     system = Pipeline(extractor="lbphs", device="cpu", work=folder / "work")
     store = system.stores()[-1]
-    make_features(folder, store, count * FRAMES * FACES, subjects=1, per_image=FACES)
+    make_stored(folder, store, {"validation": count * FRAMES}, FACES, 2048, FRAMES)
     images, call = Protocol(folder).validation, system.on(folder, results=folder / "results")
     sources = list(map(Source, images.paths))
     [faces] = store.read([store.find(sources[:FRAMES])])

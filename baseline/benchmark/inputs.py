@@ -1,6 +1,7 @@
 """Inputs for the benchmark. They serve timing and parity, and say nothing about accuracy."""
 
 import csv
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from baseline.formats.scores import Scores, write_scores
 from baseline.samples import PEOPLE, PICTURES, compose, portraits
 from baseline.store.shards import Source, Store
 
-FRAME = (5184, 3456)
+FRAME, PICTURE = (5184, 3456), (180, 200)
+SUBJECTS = 1000
 
 
 def make_frames(folder: Path, count: int) -> ImageSet:
@@ -38,15 +40,29 @@ def make_frames(folder: Path, count: int) -> ImageSet:
     return Protocol(folder).validation
 
 
+def make_pictures(folder: Path) -> ImageSet:
+    """Small portraits, like those of a watchlist."""
+    (folder / "validation").mkdir(parents=True)
+    rng, rows = np.random.default_rng(0), []
+    for person, picture in np.ndindex(PEOPLE, PICTURES):
+        scene, [box] = compose([portraits()[person, picture]], PICTURE, (1.2, 1.5), rng)
+        name = f"picture{len(rows):04d}.jpg"
+        (folder / "validation" / name).write_bytes(simplejpeg.encode_jpeg(scene, 95))
+        rows.append((name, person + 1, *box))
+    _write_protocol(folder, "validation", rows)
+    return Protocol(folder).validation
+
+
 def repeat(images: ImageSet, folder: Path, count: int, training: int = 4) -> Path:
-    """A data folder whose validation and test sets link to `images` over and over, until they have `count`."""
+    """A data folder whose validation and test sets copy `images` over and over, until they have `count`."""
+    paths = images.paths
     labels = images.labelled().per_image(len(images))
     for which, size in (("training", training), ("validation", count)):
         (folder / which).mkdir(parents=True)
         rows: list[tuple] = []
         for number in range(size):
             name, at = f"{which}{number:06d}.jpg", number % len(images)
-            (folder / which / name).symlink_to(images.paths[at].resolve())
+            (folder / which / name).write_bytes(_distinct(paths[at].read_bytes()))
             rows += [
                 (name, max(subject, 1), *box)
                 for subject, box in zip(labels[at].subjects, labels[at].boxes, strict=True)
@@ -86,29 +102,31 @@ def make_score_file(folder: Path, rows: int) -> Path:
     return folder / "scores.txt"
 
 
-def make_features(folder: Path, store: Store, probes: int, subjects: int = 1000, per_image: int = 25) -> None:
-    """A data folder whose images are placeholders, with random features for each already in `store`."""
+def make_stored(
+    folder: Path, store: Store, images: dict[str, int], per_image: int, values: int = 0, per_shard: int = 64
+) -> None:
+    """A data folder whose images are placeholders, with boxes and random features for each already in `store`."""
     rng = np.random.default_rng(0)
     boxes = np.array([(100 * place, 0, 80, 80) for place in range(per_image)], np.float32)
-    for which, images in (("training", subjects), ("validation", probes // per_image)):
+    for which, count in images.items():
         (folder / which).mkdir(parents=True)
-        names, rows = [f"{which}{number:06d}.jpg" for number in range(images)], []
-        for start in range(0, images, 64):
-            identities, parts = [], []
-            for number, name in enumerate(names[start : start + 64], start):
-                (folder / which / name).write_text(name)
-                identities.append(Source(folder / which / name).read()[1])
-                features = rng.standard_normal((per_image, 2048), np.float32)
-                blank = (
-                    np.zeros(per_image, int),
-                    boxes,
-                    np.ones(per_image, np.float32),
-                    np.zeros((per_image, 5, 2), np.float32),
-                )
-                parts.append(Faces(*blank, boxes, features, np.ones(per_image, np.float32)))
-                rows += [(name, number % subjects + 1, *boxes[0]), (name, -1, *boxes[1])]
-            store.add(identities, Faces.join(parts))
-        _write_protocol(folder, which, rows)
+        names = [f"{which}{number:06d}.jpg" for number in range(count)]
+        for start in range(0, count, per_shard):
+            paths = [folder / which / name for name in names[start : start + per_shard]]
+            for path in paths:
+                path.write_text(path.name)
+            image, tiled = np.arange(len(paths)).repeat(per_image), np.tile(boxes, (len(paths), 1))
+            scores, landmarks = rng.random(len(image), np.float32), np.zeros((len(image), 5, 2), np.float32)
+            features = (rng.standard_normal((len(image), values), np.float32), scores) if values else ()
+            store.add(
+                [Source(path).read()[1] for path in paths], Faces(image, tiled, scores, landmarks, tiled, *features)
+            )
+        _write_protocol(folder, which, [(name, at % SUBJECTS + 1, *boxes[0]) for at, name in enumerate(names)])
+
+
+def _distinct(data: bytes) -> bytes:
+    """A JPEG gets a comment that no file has had before, so that it has never been verified."""
+    return data[:2] + b"\xff\xfe\x00\x12" + secrets.token_bytes(16) + data[2:] if data[:2] == b"\xff\xd8" else data
 
 
 def _write_protocol(folder: Path, which: str, rows: list[tuple]) -> None:

@@ -8,7 +8,7 @@ import time
 import timeit
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,11 +20,13 @@ import baseline
 from baseline.api.pipeline import Pipeline
 from baseline.core.devices import choose_device
 from baseline.core.errors import BaselineError, ImageError
-from baseline.detection.mtcnn import Mtcnn
+from baseline.core.files import digest
 from baseline.execution.lanes import in_lanes
 from baseline.formats.protocol import Protocol
+from baseline.imaging.damage import is_flawless
 from baseline.imaging.decoder import Opened, decode, each_file, open_file
-from baseline.imaging.reader import read_bytes
+from baseline.imaging.reader import read_bytes, reading_threads
+from baseline.stages.batches import Input, batches
 
 Figures = dict[str, float]
 
@@ -52,42 +54,62 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(timeit.repeat(work, number=1, repeat=repeats))
 
 
-def pipeline(stage: str, data: Path, settings: dict[str, Any], gpu_gib: float | None, used_by_others: float) -> Figures:
-    """The rate of a whole `run` or `detect`, score files included, after a short one has warmed the models."""
+def pipeline(
+    stage: str, folder: Path, settings: dict[str, Any], gpu_gib: float | None, used_by_others: float
+) -> Figures:
+    """The rates of whole calls, score files included, after one on other files has warmed the models.
+
+    A GPU's first pass over a file includes its verification. The later pass redoes all else.
+    """
     if gpu_gib:
         device = choose_device(settings["device"])
         total = torch.cuda.get_device_properties(device).total_memory
         torch.cuda.set_per_process_memory_fraction(min(gpu_gib * 2**30 / total, 1.0), device)
-    system, images = Pipeline(**settings, force=True), Protocol(data).validation
-    call = partial(getattr(baseline, stage), data, system, results=system.work / "results")
-    call(which="test", limit=max(len(images) // 4, 1))  # enough for each lane to meet most shapes
-    frames = len(images) + (len(Protocol(data).training) if stage == "run" else 0)
-    figures = {"frames/s": frames / timeit.timeit(partial(call, which="test"), number=1)}
+    system, data = Pipeline(**settings, force=True), Protocol(folder / "timed")
+    named = {} if stage == "extract" else {"results": system.work / "results"}
+    call = partial(getattr(baseline, stage), system=system, **named)
+    call(folder / "warm-up", which="test")
+    images = len(data.validation) + (len(data.training) if stage == "run" else 0)
+    figures = {"images/s on the first pass": images / timeit.timeit(partial(call, data, which="test"), number=1)}
+    start = time.process_time()
+    figures["images/s"] = images / timeit.timeit(partial(call, data, which="test"), number=1)
+    figures["CPU ms per image"] = 1000 * (time.process_time() - start) / images
     if stage == "run":
-        figures["frames/s with labels, so with curves and report"] = frames / timeit.timeit(call, number=1)
+        figures["images/s with labels, so with curves and report"] = images / timeit.timeit(
+            partial(call, data), number=1
+        )
     if system.device.type == "cuda":
         figures["peak GPU memory, GiB"] = torch.cuda.max_memory_reserved(system.device) / 2**30
         figures["GPU memory at the end, with CUDA's and nvJPEG's own, GiB"] = used_gib(system.device) - used_by_others
     return figures
 
 
+def verifying_limit(paths: list[Path]) -> float:
+    """Files per second that the CPUs can read, digest and verify for a GPU."""
+
+    def verify(path: Path) -> None:
+        digest(data := read_bytes(path))
+        is_flawless(data)
+
+    with ThreadPoolExecutor(reading_threads(most=32)) as pool:
+        return len(paths) / timeit.timeit(lambda: list(pool.map(verify, paths)), number=1)
+
+
 def decoding_limit(system: Pipeline, paths: list[Path]) -> float:
     """Frames per second with nothing to do but read and decode."""
 
     def work(batch: list[Path]) -> None:
-        decode(_opened(system, batch), system.device)
+        decode(opened(system, batch), system.device)
 
-    batches = [
-        paths[start : start + system.engine.batch_size] for start in range(0, len(paths), system.engine.batch_size)
-    ]
-    return len(paths) / best_seconds(lambda: list(in_lanes(work, batches, system.device)), repeats=1)
+    size = system.engine.batch_size
+    parts = [paths[start : start + size] for start in range(0, len(paths), size)]
+    return len(paths) / best_seconds(lambda: list(in_lanes(work, parts, system.device)), repeats=1)
 
 
 @torch.inference_mode()
 def stage_milliseconds(system: Pipeline, paths: list[Path], extracts: bool) -> Figures:
-    """Per frame, with one stage at a time. A run overlaps them, so it is faster than their sum."""
+    """Per image, with one stage at a time. A run overlaps them, so it is faster than their sum."""
     seconds: Figures = defaultdict(float)
-    cascade, count = Mtcnn(system.config.detector, system.device), 0
 
     @contextmanager
     def timing(stage: str) -> Iterator[None]:
@@ -100,30 +122,26 @@ def stage_milliseconds(system: Pipeline, paths: list[Path], extracts: bool) -> F
     for _ in ("warm-up", "timed"):
         seconds.clear()
         count = 0
-        for start in range(0, len(paths), system.engine.batch_size):
-            with timing("read and digest"):
-                files = _opened(system, paths[start : start + system.engine.batch_size])
+        with timing("read and digest"):
+            files = opened(system, paths)
+        for batch in batches(system.engine, (Input(file) for file in files if isinstance(file, Opened))):
             with timing("decode"):
-                frames, _ = decode(files, system.device)
-            with timing("P-Net"):
-                boxes = cascade.propose(frames)
-            with timing("R-Net"):
-                boxes = cascade.refine(frames, boxes)
-            with timing("O-Net"):
-                faces = cascade.finish(frames, boxes)
+                frames, _ = decode([it.opened for it in batch if isinstance(it, Input)], system.device)
+            with timing("detector"):
+                faces = system.detector(frames)
             if extracts:
                 with timing("crops and features"):
                     system.extractor(frames, faces)
             count += len(faces)
-    return {f"{stage}, ms per frame": 1000 * total / len(paths) for stage, total in seconds.items()} | {
-        "faces per frame": count / len(paths)
-    }
+    figures = {f"{stage}, ms per image": 1000 * total / len(paths) for stage, total in seconds.items()}
+    return figures | {"faces per image": count / len(paths)}
 
 
-def scoring(data: Path, settings: dict[str, Any]) -> Figures:
+def stored(stage: str, data: Path, settings: dict[str, Any]) -> Figures:
+    """A stage whose images all have their results. The CPU time is that of the whole process, start-up included."""
     start = time.perf_counter()
-    baseline.score(data, Pipeline(**settings), output=data / "scores.txt")
-    return {"seconds": time.perf_counter() - start}
+    getattr(baseline, stage)(data, Pipeline(**settings), output=data / f"{stage}.out")
+    return {"seconds": time.perf_counter() - start, "CPU seconds": time.process_time()}
 
 
 def used_gib(device: torch.device) -> float:
@@ -134,7 +152,7 @@ def used_gib(device: torch.device) -> float:
     return (total - free) / 2**30
 
 
-def _opened(system: Pipeline, paths: list[Path]) -> list[Opened | ImageError]:
+def opened(system: Pipeline, paths: list[Path]) -> list[Opened | ImageError]:
     return list(each_file(lambda path: open_file(read_bytes(path), system.engine.decoder), paths, system.device))
 
 

@@ -10,20 +10,21 @@ from baseline.cli.app import Many, main
 from baseline.cli.options import COUNT, PATH
 from baseline.core.errors import BaselineError
 
-JOBS = ("run", "parity", "detect", "network", "score", "evaluate", "help")
+JOBS = ("run", "parity", "detect", "pictures", "operations", "network", "again", "enroll", "score", "evaluate", "help")
 
 
 @main.command()
 @click.argument("jobs", nargs=-1, type=click.Choice(JOBS))
 @options.config()
 @click.option("-d", "--data-directory", "data", type=PATH, help="Use this folder's validation images, not made ones.")
-@click.option("--weights", "own_weights", type=PATH, help="SE-VGG2's weights; without them it makes untrained ones.")
+@click.option("--weights", "own_weights", type=PATH, help="The extractor's; SE-VGG2 otherwise gets untrained ones.")
 @click.option("--device", help="cpu or cuda; without it, a GPU if there is one.")
 @click.option("--frames", type=COUNT, help="How many to time: 1,024 on a GPU and 48 on a CPU.")
 @click.option("--peer-processes", cls=Many, type=click.IntRange(0), metavar="N...", help="Counts to try; 0 for none.")
 @click.option("--gpu-gib", type=click.FloatRange(0.5), help="Act as a GPU with only this much memory.")
 @click.option("--rows", type=click.IntRange(100), default=100_000, help="In the score file for `evaluate`.")
 @click.option("--probes", type=click.IntRange(100), default=500_000, help="For `score`; each takes 8 KB on disk.")
+@click.option("--images", type=click.IntRange(2000), default=200_000, help="For `again` and `enroll`.")
 @options.json_file
 def benchmark(
     jobs: tuple[str, ...],
@@ -33,7 +34,7 @@ def benchmark(
     json_file: Path | None,
     **given: Any,
 ) -> None:
-    """Time us beside facenet-pytorch, and check the fast paths. Without JOBS: run and parity."""
+    """Time us beside a peer, and check the fast paths. Without JOBS: run and parity."""
     from tempfile import TemporaryDirectory
 
     import torch

@@ -11,7 +11,7 @@ from baseline.core.cuda import check_kernels, is_out_of_memory, use_full_precisi
 from baseline.core.errors import BaselineError
 
 ATTEMPTS = 3
-PIXELS_PER_BATCH = {"cpu": 280_000, "cuda": 4_000_000}  # that small pictures are gathered up to
+PIXELS_PER_BATCH = {"cpu": 1_000_000, "cuda": 8_000_000}  # that small pictures are gathered up to
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

@@ -22,6 +22,7 @@ REVISION = 1  # part of the stored settings: raise it with any change to the box
 SIDES = {"pnet": 12, "rnet": 24, "onet": 48}
 # Input pixels per call of a network: what fits a CPU's cache, and what keeps a GPU busy.
 CHUNK_PIXELS = {"cpu": 64 * 24 * 24, "cuda": 4096 * 24 * 24}
+FRAME_BY_FRAME = ("cpu",)  # which is as fast there, and keeps a box from depending on its batch's rounding
 CELLS_AT_ONCE = 2_000_000  # of P-Net: the default pyramids of 32 frames, or one frame with a small min_face
 
 
@@ -51,7 +52,7 @@ class Mtcnn:
 
     @torch.inference_mode()
     def __call__(self, frames: Frames) -> Faces:
-        if self.device.type == "cpu" and len(frames) > 1:  # as fast, and then no box depends on its batch's rounding
+        if self.device.type in FRAME_BY_FRAME and len(frames) > 1:
             return Faces.join([self(Frames([frames.rgbx(number)], self.device)) for number in range(len(frames))])
         return self.finish(frames, self.refine(frames, self.propose(frames)))
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import timm
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from baseline.core.files import checksum
 from baseline.extraction.extractor import PRESETS, Extractor, Strangers
@@ -23,10 +24,23 @@ NETWORKS = {
 STRANGERS = {"edgeface-xxs": Strangers(0.29, 1000)}  # of 424,676 pairs in LFW
 
 
+class QuickLinear(nn.Linear):
+    """On a CPU, a large batch goes through the library for convolutions, which is faster than MKL on AMD cores."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cuda or len(x) < 8 or not torch.is_inference_mode_enabled():
+            return super().forward(x)
+        rows = x.reshape(len(x), -1, 1, self.in_features).permute(0, 3, 1, 2)
+        return functional.conv2d(rows, self.weight[..., None, None], self.bias).movedim(1, 3).reshape(*x.shape[:-1], -1)
+
+
 def from_state(name: str, state: Mapping[str, Tensor], path: Path, device: torch.device) -> Extractor:
     with torch.device("meta"):  # random weights would only be overwritten
         network = timm.create_model(NETWORKS[name], num_classes=512)
     load_strictly(network.to_empty(device="cpu").eval(), state, path)
+    for layer in network.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = QuickLinear
     network.to(memory_format=torch.channels_last)
     version, strangers = f"{name} sha256:{checksum(path)}", STRANGERS.get(name)
     half = device.type == "cuda"  # a CPU's bfloat16 is too coarse for it

@@ -142,7 +142,8 @@ class Embedder:
                 )
             return output.flatten(1)
 
-        return in_chunks(checked, inputs.to(precision).contiguous(), self.chunk)[0].numpy()
+        size = 2 * self.chunk if self.mirror else self.chunk
+        return in_chunks(checked, inputs.to(precision).contiguous(), size)[0].numpy()
 
     def _placed(self, precision: torch.dtype) -> Callable[[Tensor], Any]:
         model = self.declared.model

@@ -11,6 +11,7 @@ from baseline.imaging.frames import Frames
 
 SAMPLE_SPACING = 1.5  # in source pixels: bilinear samples this far apart leave none of them out
 MOST_SAMPLES = 6  # along a side of a crop pixel
+SAMPLES_AT_ONCE = {"cpu": 4, "cuda": 256}  # per crop pixel, over all faces of a call
 
 
 class Taps(NamedTuple):
@@ -69,14 +70,20 @@ def warp(
         return _warp(frames, image, steps, width, height)
     across, down, origin = steps
     sides = np.ceil(np.maximum(abs(across), abs(down)) / SAMPLE_SPACING).clip(1, MOST_SAMPLES).astype(int)
-    crops = torch.empty(len(image), 3, height, width, device=frames.device)
-    for side in np.unique(sides).tolist():
-        at = np.flatnonzero(sides == side)
-        places = (np.arange(side) + 0.5) / side - 0.5
-        origins = [origin[at] + x * across[at] + y * down[at] for x in places for y in places]
-        total = sum(_warp(frames, image[at], (across[at], down[at], start), width, height) for start in origins)
-        crops[at] = total / len(origins)
-    return crops
+    samples = [(face, x, y) for face, side in enumerate(sides) for x, y in np.ndindex(side, side)]
+    face, x, y = np.array(samples, int).reshape(-1, 3).T
+    origins = (
+        origin[face] + ((x + 0.5) / sides[face] - 0.5) * across[face] + ((y + 0.5) / sides[face] - 0.5) * down[face]
+    )
+    # A product takes the means, since a GPU's `index_add` sums in an order of its own each time.
+    shares = (np.arange(len(image))[:, None] == face) / sides[face] ** 2
+    weights = torch.as_tensor(shares, dtype=torch.float32, device=frames.device)
+    crops, step = weights.new_zeros(len(image), 3 * height * width), SAMPLES_AT_ONCE[frames.device.type]
+    for start in range(0, len(face), step):
+        at = slice(start, start + step)
+        sampled = _warp(frames, image[face[at]], (across[face[at]], down[face[at]], origins[at]), width, height)
+        crops.addmm_(weights[:, at], sampled.flatten(1))
+    return crops.view(-1, 3, height, width)
 
 
 def _warp(frames: Frames, image: np.ndarray, steps: Sequence[np.ndarray], width: int, height: int) -> Tensor:
