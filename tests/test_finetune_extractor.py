@@ -98,6 +98,30 @@ def test_the_export_gives_the_same_features(cli, tuned):
     assert str(Path.cwd()).encode() not in Path("tuned.onnx").read_bytes()
 
 
+def test_the_export_never_replaces_the_stock_weights(cli, faded):
+    Path("stock.bin").write_text("0")
+    Path("mine.py").write_text(f"open('stock.bin').read(){PLUGIN}")
+    baseline.finetune(faded, "tuned.h5", Pipeline(**OURS), tune="extractor", rounds=1, steps=1)
+    assert "also an input" in cli("export", "tuned.h5", "-o", "stock.bin", status=1).stderr
+
+
+def test_a_model_that_cannot_be_identified_is_not_resumed(faded, monkeypatch):
+    train, rounds = trainer.ExtractorTrainer.train, []
+
+    def stopping(self, number, rng):
+        rounds.append(number)
+        if number:
+            raise KeyboardInterrupt
+        return train(self, number, rng)
+
+    monkeypatch.setattr(trainer.ExtractorTrainer, "train", stopping)
+    Path("mine.py").write_text(f"{PLUGIN}import os\nnetwork[1].forward = lambda x: x * float(os.getenv('GAIN', 1))")
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            baseline.finetune(faded, "tuned.h5", Pipeline(**OURS), tune="extractor", rounds=2, steps=1)
+    assert rounds == [0, 1, 0, 1]
+
+
 def test_a_resumed_run_ends_like_an_undisturbed_one(faded, monkeypatch):
     train, rounds = trainer.ExtractorTrainer.train, []
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from baseline.api.pipeline import Pipeline
 from baseline.core.errors import BaselineError
-from baseline.core.files import check_outputs, writing
+from baseline.core.files import writing
+from baseline.core.guard import check_outputs
 from baseline.detection.scrfd.tuned import tuned_onnx
 from baseline.extraction.export import extractor_onnx
 from baseline.models.tuned import read_tuned
@@ -22,7 +23,9 @@ def export(model: str | Path, output: str | Path, *, extractor: Any = None) -> s
     tuned = read_tuned(path)
     if tuned.role == "extractor":
         named: dict[str, Any] = {"extractor": path} if extractor is None else {"extractor": extractor, "weights": path}
-        graph, advice = extractor_onnx(Pipeline(device="cpu", exact=True, **named).extractor)
+        pipeline = Pipeline(device="cpu", exact=True, **named)
+        check_outputs([output], [pipeline.reads])  # the stock weights, which the tuned model needs
+        graph, advice = extractor_onnx(pipeline.extractor)
     elif tuned.model == "scrfd":
         graph = tuned_onnx(tuned, path)
         advice = f"Choose the input size so that the smallest face has {tuned.settings['face_pixels']:g} pixels."

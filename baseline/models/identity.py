@@ -55,7 +55,7 @@ class Origin:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Adds the files that are read meanwhile."""
+        """Adds the files that are read meanwhile. A model that loads another, as a tuned one does, has its files."""
         if self.code or self.package:
             _start_watching()
         token = _watched.set(self)
@@ -63,6 +63,8 @@ class Origin:
             yield
         finally:
             _watched.reset(token)
+            if outer := _watched.get():
+                outer.files |= self.files
 
     def identity(self) -> str:
         if not self.is_complete:

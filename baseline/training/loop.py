@@ -17,6 +17,7 @@ import baseline
 from baseline.core.config import Config
 from baseline.core.devices import describe
 from baseline.core.errors import BaselineError
+from baseline.core.experiment import is_identified
 from baseline.core.files import digest, writing
 from baseline.core.progress import progress
 from baseline.evaluation.curves import Curve
@@ -76,7 +77,7 @@ def tune(
             log.warning("So few held-out %s say little about the gain; confirm it on another set", material.unit)
         key = digest(CHECKPOINT_FORMAT, stock.identity, schedule, msgspec.json.encode(config), material.digest)
         checkpoint = checkpoints / f"{key}.pt"
-        if force:
+        if force or not is_identified(stock.identity):  # the checkpoint may be another model's
             checkpoint.unlink(missing_ok=True)
         before = trainer.stock()
         after = trainer.finish(_train(trainer, seed, device, checkpoint))
