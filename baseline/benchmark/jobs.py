@@ -84,7 +84,7 @@ class Benchmark:
         )
 
     def enroll(self) -> Figures:
-        settings = self._settings | {"extractor": "lbphs", "weights": None}
+        settings: dict[str, Any] = self._settings | {"extractor": "lbphs", "weights": None}
         system, data = Pipeline(**settings), self.folder / "enroll"
         values = system.extractor.dimensions
         inputs.make_stored(data, system.stores()[-1], {"training": self.images}, 1, values, MOST_IMAGES)

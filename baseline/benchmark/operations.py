@@ -49,7 +49,8 @@ class Copies(TorchFunctionMode):
 
 def counts(settings: dict[str, Any], frames: Frames) -> Figures:
     """For one batch of decoded frames, cut into a GPU's chunks."""
-    system = Pipeline(**settings, **{"compute.faces": FACES})
+    settings = settings | {"compute.faces": FACES}
+    system = Pipeline(**settings)
     figures: Figures = {}
     with (
         patch.dict(mtcnn.CHUNK_PIXELS, cpu=mtcnn.CHUNK_PIXELS["cuda"]),
@@ -58,8 +59,10 @@ def counts(settings: dict[str, Any], frames: Frames) -> Figures:
         patch.object(mtcnn, "FRAME_BY_FRAME", ()),
     ):
         faces, extractor = system.detector(frames), system.extractor
-        stages = {"detector": partial(system.detector, frames), "crops and features": partial(extractor, frames, faces)}
-        for stage, work in stages.items():
+        for stage, work in (
+            ("detector", partial(system.detector, frames)),
+            ("features", partial(extractor, frames, faces)),
+        ):
             with Operations() as seen, Copies() as copied:
                 work()
             figures[f"{stage}, operations per batch of {len(frames)}"] = seen.operations

@@ -1,5 +1,7 @@
 """What all commands share: messages, errors and options that take several values."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -101,6 +103,9 @@ class _Formatter(logging.Formatter):
 @click.version_option(__version__)
 def main() -> None:
     """Open-set face detection and recognition on UCCS. Start with `baseline demo`."""
+    # Importing torch makes a million objects that stay. Searching them for garbage costs a third of a short command.
+    gc.set_threshold(700, 10, 1000)
+    atexit.register(gc.freeze)
 
 
 @main.group()

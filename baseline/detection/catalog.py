@@ -15,8 +15,6 @@ from baseline.core.files import checksum
 from baseline.detection.detector import Detector, Finder
 from baseline.detection.mtcnn import REVISION, Mtcnn
 from baseline.detection.outside import labelled_faces, score_file_faces
-from baseline.detection.scrfd.builders import scrfd_detector
-from baseline.detection.scrfd.tuned import tuned_onnx
 from baseline.detection.stock import stock_networks
 from baseline.models.checkpoints import load_strictly
 from baseline.models.identity import identify, weights_digest
@@ -76,7 +74,10 @@ def _from_file(request: Request, plugin: str | None = None) -> Detector:
     tuned = read_tuned(path, "detector")
     if tuned.model == "mtcnn":
         return _tuned_mtcnn(tuned, path, request)
-    if tuned.model == "scrfd":
+    if tuned.model == "scrfd":  # imported late, since `onnx` is slow to import
+        from baseline.detection.scrfd.builders import scrfd_detector
+        from baseline.detection.scrfd.tuned import tuned_onnx
+
         return scrfd_detector(tuned_onnx(tuned, path), path, request, tuned.settings["face_pixels"])
     if plugin is None and (tuned.model == OBJECT or not is_trusted(tuned.model) or Path(tuned.model).is_file()):
         raise BaselineError(f"{path} was tuned from a plug-in ({tuned.model}); name it as {path},plugin=FILE.py:NAME")
