@@ -406,6 +406,16 @@ def test_faceless_and_broken_images_keep_their_place(verify):
     assert "without a face: 1. Unreadable images: 1." in Path("s-partial-statement.txt").read_text()
 
 
+def test_a_listed_image_is_never_replaced(verify):
+    assert "also an input" in verify("-w", "data/faces/6-2.png", status=1).stderr
+
+
+def test_the_statement_tells_of_forgotten_faces(cli, verify):
+    cli("forget", "-d", "data", "-f", "faces/6-2.png", "--yes")
+    assert (scores_of(verify)[0] == -2).all()
+    assert "since they show forgotten faces: 1" in Path("s-statement.txt").read_text()
+
+
 def test_a_signature_of_several_images_is_their_mean(verify):
     (_, first), (_, second) = TARGETS[:2]
     targets = write_sigset("t.xml", [("a", first), ("a", second), ("a", first, second)])

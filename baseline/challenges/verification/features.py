@@ -31,6 +31,7 @@ class Features:
     supplied: Mapping[Path, Faces]  # the images that need no detector
     vectors: dict[Path, np.ndarray] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    forgotten: set[Path] = field(default_factory=set)  # the images that show a forgotten face
     projection: Projection | None = None
 
     def fit(self, training: Listed) -> None:
@@ -59,8 +60,10 @@ class Features:
                 title = f"{name} with eyes" if marked else name
                 done = process_sources(sources, title, self.experiment, self.work, self.executor)
                 self.failures |= done.failures
-                for path, faces in zip(paths, done.faces(), strict=True):
-                    if faces.features is not None and len(faces):
+                for path, faces, cover in zip(paths, done.faces(), done.covers, strict=True):
+                    if cover:  # what is left in it is a bystander, or no face
+                        self.forgotten.add(path)
+                    elif faces.features is not None and len(faces):
                         self.vectors[path] = faces.features[main_face(faces, nearly=NEARLY)].copy()
         if not any(path in self.vectors for path in listed.images):
             raise BaselineError(f"no face was found in any image of {listed.sigset.path}")

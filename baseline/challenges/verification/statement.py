@@ -38,7 +38,11 @@ def provenance(
 
 def findings(features: Features, lists: list[Listed], trained: list[Listed]) -> dict[str, Any]:
     images = [*(lists[0].images | lists[1].images)]
-    faceless = [str(path) for path in images if path not in features.vectors and str(path) not in features.failures]
+    forgotten = [str(path) for path in images if path in features.forgotten]
+    explained = {*forgotten, *features.failures}
+    faceless = [str(path) for path in images if path not in features.vectors and str(path) not in explained]
+    if forgotten:
+        log.warning("%d images show forgotten faces, and count as faceless: %s", len(forgotten), some(forgotten, 3))
     if faceless:
         log.warning("No face was found in %d images: %s", len(faceless), some(faceless, 3))
     notre_dame = any(NOTRE_DAME.fullmatch(subject) for listed in trained for subject in listed.sigset.subjects)
@@ -50,6 +54,7 @@ def findings(features: Features, lists: list[Listed], trained: list[Listed]) -> 
         "images": len(images),
         "images_with_eyes": sum(path in features.supplied for path in images),
         "no_face": faceless,
+        "forgotten": len(forgotten),
         "unreadable": features.failures,
         "notre_dame_training": notre_dame,
     }
@@ -86,6 +91,9 @@ def statement(record: dict[str, Any], engine: Engine, written: dict[str, Path], 
         f"Training set for fitting: {training}",
         f"Images without a face: {len(record['no_face'])}. Unreadable images: {len(record['unreadable'])}. "
         f"A signature with no face scores {NO_FACE:g}.",
-        *(["", roc_table([roc])] if roc else []),
     ]
+    if record["forgotten"]:
+        lines.append(f"Images that count as faceless, since they show forgotten faces: {record['forgotten']}.")
+    if roc:
+        lines += ["", roc_table([roc])]
     return "\n".join(lines) + "\n"

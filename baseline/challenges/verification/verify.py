@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ from baseline.challenges.verification.sigsets import read_sigset
 from baseline.challenges.verification.statement import findings, provenance, statement, unreadable_images
 from baseline.core.errors import BaselineError, some
 from baseline.core.faces import Faces
-from baseline.core.files import check_outputs, partial_name, write_json, writing
+from baseline.core.files import partial_name, write_json, writing
+from baseline.core.guard import check_outputs, is_among
 from baseline.stages.engine import identified
 from baseline.stages.results import Outcome
 from baseline.store.folders import result_name
@@ -81,7 +83,8 @@ def verify(
     record = provenance(described, data, inputs, training_images)
     matrix = Path(output) if output else Path(results) / _folder(name, system, record) / f"{name}.mtx"
     files = _outputs(matrix, transposed, "mask" in inputs)
-    sources = list(filter(None, [*inputs.values(), experiment, system.reads]))
+    pictures = [path for listed in (*lists, *trained) for path in listed.images]
+    sources = [*inputs.values(), experiment, system.reads, partial(is_among, files=pictures)]
     check_outputs(files.values(), sources)
 
     if trained:
