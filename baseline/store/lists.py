@@ -3,6 +3,7 @@
 import logging
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -38,12 +39,12 @@ def forgotten_in(*folders: str | Path, work: str | Path | None = None) -> Forgot
 
 def forgotten_among(paths: Iterable[str | Path], work: str | Path | None = None) -> Forgotten:
     """The same for the folders of these images, and for those that they link to, as an imported set's do."""
-    folders = set()
+    names = defaultdict(set)
     for path in paths:
-        folders.add(folder := os.path.dirname(path))
-        if os.path.islink(path):
-            folders.add(os.path.dirname(os.path.join(folder, os.readlink(path))))
-    return forgotten_in(*folders, work=work)
+        folder, slash, name = str(path).rpartition(os.sep)
+        names[folder + slash].add(name)
+    links = ((folder, os.readlink(folder + name)) for folder in names for name in _links(folder, names[folder]))
+    return forgotten_in(*names, *{os.path.dirname(os.path.join(*link)) for link in links}, work=work)
 
 
 def forgotten_of(*sets: ImageSet | None, work: str | Path | None = None) -> Forgotten:
@@ -125,3 +126,11 @@ def _read(file: Path, folder: Path) -> Forgotten:
 def _save(file: Path, forgotten: Forgotten, private: bool) -> None:
     with writing(file, "wb", private=private) as stream:
         stream.write(msgspec.json.encode({"format": FORMAT, **msgspec.to_builtins(forgotten)}))
+
+
+def _links(folder: str, names: set[str]) -> list[str]:
+    """Those of the names that are symbolic links. For many, a listing of the folder tells sooner."""
+    if len(names) > 1000:
+        with suppress(OSError), os.scandir(folder or ".") as entries:
+            names = names - {entry.name for entry in entries if not entry.is_symlink()}
+    return [name for name in names if os.path.islink(folder + name)]
