@@ -24,6 +24,7 @@ _PUBLIC = {
     "enroll": "api.stages",
     "score": "api.stages",
     "run": "api.stages",
+    "identify": "api.identify",
     "finetune": "api.finetuning",
     "export": "api.exporting",
     "NetworkTrainer": "training.networks",

@@ -31,7 +31,8 @@ def test_exported_features_open():
 )
 def test_templates_name_faces(extractor, file):
     faces = Pipeline("mine.toml", extractor=extractor).load(file).predict("data/training/training0.jpg")
-    named = [face.subject for face in sorted(faces, key=lambda face: face.box)]
+    assert {face.subject for face in faces} == {-1}  # they are not calibrated, so only the ranking is given
+    named = [next(iter(face.scores)) for face in sorted(faces, key=lambda face: face.box)]
     assert np.equal(named, [1, 3, 4, 5]).sum() >= 3  # the plug-in compares bare pixels
 
 

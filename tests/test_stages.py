@@ -173,11 +173,11 @@ def test_experiments_that_start_together_get_their_own_folders(data):
 
 def test_pipeline_in_five_lines(data):
     protocol = baseline.Protocol(data)
-    pipeline = baseline.Pipeline(extractor="lbphs").fit(protocol.training)
+    pipeline = baseline.Pipeline(extractor="lbphs", threshold=0.75).fit(protocol.training)
     path, labels = protocol.validation.paths[0], protocol.validation.labels[:4]
     faces = pipeline.predict(path)
     named = np.array([face.subject for face in sorted(faces[:4], key=lambda face: face.box)])
-    assert named[labels.subjects > 0].tolist() == labels.subjects[labels.subjects > 0].tolist() != []
+    assert named.tolist() == labels.subjects.tolist() == [-1, -1, -1, 7]
     assert pipeline.predict([baseline.read_image(path)]) == [faces]
     assert len(pipeline.predict(protocol.test)) == 2
     with pytest.raises(baseline.BaselineError, match="must be uint8"):

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from baseline.core.errors import BaselineError, ImageError
+from baseline.core.errors import ImageError
 from baseline.core.experiment import Experiment
 from baseline.core.faces import Faces
 from baseline.execution.executor import Executor
@@ -35,8 +35,7 @@ def is_one(pictures: Pictures) -> bool:
 def analyse(pictures: Pictures, experiment: Experiment, work: Path, executor: Executor) -> list[Faces]:
     setup = setup_of(experiment)
     engine = executor.state(setup)
-    if engine.detector.declared.listed:
-        raise BaselineError(f"{engine.detector.name} lists the faces of a data set; it cannot search new pictures")
+    engine.detector.check_searches()
     pictures = pictures.paths if isinstance(pictures, ImageSet) else pictures
     items: list[Picture] = [pictures] if is_one(pictures) else list(pictures)  # type: ignore[list-item, arg-type]
     folders = {Path(item).parent for item in items if isinstance(item, str | Path)}

@@ -13,7 +13,7 @@ from baseline.api.viewing import Picture, crops_of
 from baseline.core.config import Config
 from baseline.core.errors import BaselineError, some
 from baseline.core.experiment import Experiment, describe
-from baseline.core.faces import UNKNOWN, Faces
+from baseline.core.faces import Faces
 from baseline.detection.detector import Finder
 from baseline.execution.choice import choose_executor
 from baseline.execution.executor import Executor
@@ -22,9 +22,11 @@ from baseline.formats.protocol import ImageSet, Protocol
 from baseline.formats.scores import NO_SUBJECT
 from baseline.models.plugins import name_of
 from baseline.scoring.matcher import shortlist
+from baseline.scoring.naming import FALSE_RATE, Namer, Threshold, check_rule, choose_threshold
 from baseline.scoring.templates import Templates, load_templates
 from baseline.stages.engine import Engine, engine_of, identified, reads
 from baseline.stages.enroll import enroll
+from baseline.stages.gallery import enroll_people
 from baseline.stages.results import Results
 from baseline.store.forgotten import Forgotten
 from baseline.store.lists import forgotten_in
@@ -45,12 +47,13 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True)
 class Prediction:
-    """One face. `subject` is the best of `scores`; -1 means that it is most like the unknown or the background."""
+    """One face. `subject` is the best of `scores` if that reaches the threshold, and -1 for a stranger."""
 
     box: tuple[float, ...]
     detection_score: float
     subject: int
     scores: dict[int, float]
+    name: str | None = None  # of the subject, if the gallery has names
 
 
 class Pipeline:
@@ -60,6 +63,7 @@ class Pipeline:
     or through Dask: on several `gpus`, on `parallel` CPU workers, on the cluster of `client` (a `distributed.Client`
     or a scheduler's address), or else on the config's job queue. `close` ends what it started.
 
+    `predict` names a face from the score `threshold`, or else from the one that `false_rate` of strangers reach.
     Pictures are files, or RGB arrays of bytes. One picture gives one result; several give a list of results.
     """
 
@@ -73,8 +77,12 @@ class Pipeline:
         gpus: Sequence[int] = (),
         parallel: int | None = None,
         client: Any = None,
+        false_rate: float = FALSE_RATE,
+        threshold: float | None = None,
         **options: Any,
     ) -> None:
+        check_rule(false_rate, threshold)
+        self.false_rate, self.threshold = false_rate, threshold
         self.experiment, self.work, self.force = describe(config, **options), Path(work), force
         self.executor = choose_executor(self.work, self.config.cluster, device, gpus, parallel, client)
         self.templates: Templates | None = None
@@ -137,13 +145,25 @@ class Pipeline:
         return Call(experiment, work, self.executor, Results(experiment, work, self.executor, results, named, name))
 
     def fit(self, training: ImageSet | Data) -> Self:
-        """Enrols a labelled set, or the training set of a data folder. Features are kept in the work folder."""
-        images = training if isinstance(training, ImageSet) else Protocol(training).training
-        call = self.on(images.data)
-        self.templates = enroll(call.work.forgotten.without(images), *call)
-        if failures := call.results.outcome.failures:
+        """Enrols a labelled set, the training set of a data folder, or a folder of named people.
+
+        That folder has a subfolder or a picture for each person. Features are kept in the work folder.
+        """
+        if failures := self.enroll(training):
             raise BaselineError(f"the pipeline is fitted, but without these unreadable images: {some(failures)}")
         return self
+
+    def enroll(self, training: ImageSet | Data) -> dict[str, str]:
+        """As `fit`, but gives the unreadable images with their causes."""
+        source = training if isinstance(training, ImageSet) else Protocol(training)
+        call = self.on(source.data if isinstance(source, ImageSet) else source)
+        calibrated = self.threshold is None
+        if isinstance(source, Protocol) and not source.edition:
+            self.templates = enroll_people(source.directory, *call, calibrated)
+        else:
+            images = source if isinstance(source, ImageSet) else source.training
+            self.templates = enroll(call.work.forgotten.without(images), *call, calibrated)
+        return call.results.outcome.failures
 
     def load(self, templates: str | Path) -> Self:
         """Takes stored templates instead of fitting. They must come from the same extractor and scorer."""
@@ -170,9 +190,18 @@ class Pipeline:
 
     def predict(self, pictures: Pictures) -> list[Prediction] | list[list[Prediction]]:
         """Each picture's faces, most confident first, with the subjects that a score file would list."""
-        templates = self.usable_templates()
-        named = [self._name(faces, templates) for faces in self._analyse(pictures, self.experiment)]
+        namer = self.namer()
+        named = [self._name(faces, namer) for faces in self._analyse(pictures, self.experiment)]
         return named[0] if is_one(pictures) else named
+
+    def namer(self) -> Namer:
+        """The rule by which faces are named, with its threshold."""
+        templates, scorer = self.usable_templates(), self.engine.scorer
+        if self.threshold is None:
+            threshold = choose_threshold(templates, scorer, self.extractor.declared.strangers, self.false_rate)
+        else:
+            threshold = Threshold(self.threshold, "as given")
+        return Namer(scorer, templates, threshold, self.detector.declared.confident)
 
     def usable_templates(self) -> Templates:
         """Refuses those of a person who has been forgotten since."""
@@ -187,10 +216,12 @@ class Pipeline:
     def _analyse(self, pictures: Pictures, experiment: Experiment) -> list[Faces]:
         return analyse(pictures, experiment, self.work, self.executor.local)
 
-    def _name(self, faces: Faces, templates: Templates) -> list[Prediction]:
-        ids, best = shortlist(*self.engine.scorer(templates.fitted, faces), self.config.scoring.max_scores)
-        predictions = []
-        for box, score, subjects, values in zip(faces.boxes, faces.scores, ids, best, strict=True):
-            scores = dict(zip(subjects[subjects != NO_SUBJECT].tolist(), values.tolist(), strict=False))
-            predictions.append(Prediction(tuple(box.tolist()), float(score), next(iter(scores), UNKNOWN), scores))
+    def _name(self, faces: Faces, namer: Namer) -> list[Prediction]:
+        columns, scores = namer.scorer(namer.templates.fitted, faces)
+        ids, best = shortlist(columns, scores, self.config.scoring.max_scores)
+        subjects, predictions = namer.decide(faces, columns, scores)[0].tolist(), []
+        for at, subject in enumerate(subjects):
+            ranking = dict(zip(ids[at][ids[at] != NO_SUBJECT].tolist(), best[at].tolist(), strict=False))
+            box, name = tuple(faces.boxes[at].tolist()), namer.names.get(subject)
+            predictions.append(Prediction(box, float(faces.scores[at]), subject, ranking, name))
         return predictions

@@ -67,6 +67,10 @@ class Finder:
             return faces
         return complete(self._onet, frames, faces)
 
+    def check_searches(self) -> None:
+        if self.declared.listed:
+            raise BaselineError(f"{self.name} lists the faces of a data set; it cannot search new pictures")
+
     def boxes(self, frames: Frames) -> Faces:
         """The detector's own output, with NaN for any landmarks that it lacks."""
         return self._all_boxes(frames).best(self.config.max_faces)

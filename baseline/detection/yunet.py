@@ -87,7 +87,7 @@ def build(request: Request) -> Detector:
     model = YuNet(request.weights or WEIGHTS.locate(), request.config.detector)
     version = f"yunet sha256:{checksum(model.path)} threshold={model.threshold} min_face={model.min_face}"
     version += f" framing={FRAMING_REVISION}"
-    return Detector(batched=model, thread_safe=True, version=version)
+    return Detector(batched=model, thread_safe=True, version=version, confident=0.7)
 
 
 builder = Builder(build, WEIGHTS)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from baseline.core.errors import BaselineError, some
+from baseline.core.files import digest
 
 # Formats that cannot be read are listed too, so that they are reported and not passed over.
 IMAGE_SUFFIXES = {
@@ -48,11 +49,20 @@ def list_people(directory: Path) -> dict[str, list[str]]:
         raise BaselineError(f"{directory} does not exist or is not a folder")
     people = defaultdict(list)
     for file in list_images(directory):
-        folder, _, below = file.partition("/")
-        people[composed(folder if below else PurePosixPath(file).stem)].append(file)
+        people[person_of(file)].append(file)
     if not people:
         raise BaselineError(f"{directory} holds no pictures; it needs a subfolder or a picture for each person")
     return dict(sorted(people.items()))
+
+
+def person_of(file: str) -> str:
+    folder, _, below = file.partition("/")
+    return composed(folder if below else PurePosixPath(file).stem)
+
+
+def person_id(name: str) -> int:
+    """A subject id that stays the same when other people come and go."""
+    return int(digest(name)[:12], 16)
 
 
 def composed(name: str) -> str:

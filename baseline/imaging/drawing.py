@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from baseline.core.files import writing
+from baseline.imaging.fonts import in_fonts
 from baseline.imaging.reader import read_image
 
 GREEN = (60, 220, 90)
@@ -50,15 +51,19 @@ def with_boxes(
     picture = Image.fromarray(pixels)
     line = max(min(picture.size) // 300, 2)
     strengths = np.ones(len(boxes)) if scores is None else _strengths(scores)
-    layer, font = Image.new("RGBA", picture.size), ImageFont.load_default(8 * line)
+    layer = Image.new("RGBA", picture.size)
     pen = ImageDraw.Draw(layer)
     for at in np.argsort(strengths, kind="stable"):
         x, y, width, height = boxes[at]
         opacity = round(255 * (FAINTEST + (1 - FAINTEST) * strengths[at]))
         colour, stroke = (*(colours[at] if colours else GREEN), opacity), max(round(line * strengths[at]), 1)
         pen.rectangle((x, y, x + width, y + height), outline=colour, width=stroke)
-        place = (max(x, 0), max(y - 10 * line, 0))
-        pen.text(place, captions[at], colour, font, stroke_width=stroke, stroke_fill=(0, 0, 0, opacity))
+        pieces = in_fonts(" ".join(captions[at].split()), 8 * line)
+        left = max(min(x, picture.width - sum(font.getlength(text) for text, font in pieces)), 0)
+        for text, font in pieces:
+            place = (left, max(y - 2 * line, 8 * line))
+            pen.text(place, text, colour, font, "ls", stroke_width=stroke, stroke_fill=(0, 0, 0, opacity))
+            left += font.getlength(text)
     picture.paste(layer, mask=layer)
     return picture
 

@@ -12,9 +12,11 @@ import numpy as np
 from baseline.core.errors import BaselineError, some
 from baseline.core.files import PARTIAL
 from baseline.formats.about import NAME as ABOUT
+from baseline.formats.folders import composed
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.privacy.marking import file_marks, image_sets, is_copy, scrubbed_mark, subject_marks, whom
-from baseline.privacy.outputs import THEIRS, Reach, Step, deletion, step_for
+from baseline.privacy.outputs import NAMED, THEIRS, Reach, Step, deletion, step_for
+from baseline.privacy.people import named_marks, people_marks
 from baseline.privacy.purge import purge_shard, shard_images
 from baseline.store.forgotten import Forgotten, Mark, spellings
 from baseline.store.ledger import Note, is_replaced, note_written, noted_outputs, save_note
@@ -69,9 +71,18 @@ def plan_forgetting(
     protocol, work = Protocol(Protocol(data).directory.resolve()), Path(work or "work").resolve()
     before, listed = work_list(work), forgotten_in(protocol.directory)
     sets, notes, (shards, damaged) = image_sets(protocol), noted_outputs(work), _shards(work)
-    known, face_ids = whom(protocol, subjects)
-    _check_subjects(protocol, sets, known, Forgotten.join([before, listed]))
-    marks = [mark for images in sets for mark in subject_marks(images, known, face_ids)]
+    already = Forgotten.join([before, listed])
+    if protocol.edition:
+        known, face_ids = whom(protocol, subjects)
+        _check_subjects(protocol, sets, known, already)
+        marks = [mark for images in sets for mark in subject_marks(images, known, face_ids)]
+        names = list(map(sets[0].name_of, known))
+    else:
+        names, face_ids = [composed(str(name)) for name in subjects], []
+        stored = (path for images in shards.values() for path, _, _ in images)
+        known, marks = people_marks(protocol.directory, names, stored, already.ids_in(protocol.directory))
+    named = list(named_marks(notes, protocol.directory, names))
+    marks += named
     marks += file_marks(sets, files, protocol.directory)
     # Those who were forgotten with another work folder leave this one too.
     earlier = [mark for mark in listed.marks if not before.holds(mark)]
@@ -80,14 +91,16 @@ def plan_forgetting(
     ids = sorted({*known, *listed.ids_in(protocol.directory)})
     copies = [note["path"] for note in notes if _is_scrubbed_copy(note, protocol)]
     folders = {str(protocol.directory), *copies}
-    folders |= {folder for folder in {note["data"] for note in notes} if is_copy(folder, protocol, ids, asked)}
+    others = {note["data"] for note in notes if note["kind"] not in NAMED}
+    folders |= {folder for folder in others if is_copy(folder, protocol, ids, asked)}
     new = [mark for mark in asked.marks if mark not in before.marks]
     everyone = {*before.subjects, *((folder, subject) for folder in folders for subject in ids)}
     plan = Plan(work, Forgotten((*before.marks, *new), tuple(sorted(everyone)), (*before.pending, *new)))
     plan.lists.append(_listing(protocol, [Path(mark.paths[0]) for mark in marks], asked, ids))
     plan.lists += [_listing(Protocol(copy), [], asked, ids) for copy in copies]
     _plan_work_folder(plan, shards, damaged)
-    plan.yours += _sources(protocol, sets, Forgotten(tuple(marks)), known)
+    plan.yours += _sources(protocol, sets, Forgotten(tuple(marks)), known if protocol.edition else [])
+    plan.yours += [f"{mark.paths[0]}: a face that `identify` gave their name" for mark in named]
     if face_ids or any(subject in protocol.names for subject in known):
         plan.yours.append(f"{protocol.rules.table_folder(protocol.directory) / ABOUT}: their names")
     if not work.is_dir():
@@ -181,7 +194,7 @@ def _plan_outputs(plan: Plan, notes: list[Note], asked: Reach) -> None:
         if is_replaced(note):
             if asked.touches(note):
                 plan.yours.append(f"{path}: has changed since we wrote it, so it is left alone. It may hold the faces")
-        elif path.is_file() or (kind == "pictures" and path.is_dir()):
+        elif path.is_file() or (kind.endswith("pictures") and path.is_dir()):
             _plan_output(plan, note, pending.outdates(note))
         elif note.get("stale"):
             plan.stale.append(note)

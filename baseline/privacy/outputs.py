@@ -11,12 +11,14 @@ from baseline.core.editions import EDITIONS
 from baseline.core.errors import BaselineError
 from baseline.formats.protocol import Protocol
 from baseline.imaging.drawing import drawn_images
+from baseline.privacy.people import purge_names
 from baseline.privacy.purge import purge_features, purge_scores
 from baseline.store.forgotten import Forgotten
 from baseline.store.ledger import Note
 
 TRAINING = tuple(edition.training for edition in EDITIONS.values())
 FROM_TEMPLATES = ("scores", "DIR", "report")  # kinds that change with the training set too
+NAMED = ("names", "named pictures")  # from `identify`: `data` holds the pictures, and the experiment's is the gallery
 THEIRS = ("tuned model", "scrubbed copy")  # listed, and never changed
 
 
@@ -36,11 +38,15 @@ class Reach:
     _known: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     def touches(self, note: Note) -> bool:
+        if note["kind"] in NAMED:
+            return self.shows(note["data"], "") or self.shows(note["experiment"]["data"], "")
         sets = [note.get("set", ""), *(TRAINING if note["kind"] in FROM_TEMPLATES else ())]
         return any(self.shows(note["data"], which) for which in sets)
 
     def outdates(self, note: Note) -> bool:
         """Without their rows, scores are right for as long as the templates are."""
+        if note["kind"] in NAMED:
+            return False
         if note["kind"] == "scores":
             return any(self.shows(note["data"], which) for which in TRAINING)
         return is_derived(note) and self.touches(note)
@@ -81,6 +87,13 @@ def step_for(note: Note, forgotten: Forgotten, stale: bool) -> Step | None:
         faces = purge_features(path, directory, forgotten, False)
         act = partial(purge_features, path, directory, forgotten, True)
         return Step(f"{path}: remove {faces} faces", act) if faces else None
+    if kind == "names":
+        purge_rows = partial(purge_names, path, directory, forgotten)
+        return Step(f"{path}: remove {rows} rows", partial(purge_rows, True)) if (rows := purge_rows(False)) else None
+    if kind == "named pictures":  # no record tells which of them bear a name
+        drawn = [file for file in path.rglob("*") if file.is_file()]
+        is_touched = Reach(Forgotten(forgotten.pending)).touches(note)
+        return deletion(f"{path}: delete {len(drawn)} pictures", drawn) if drawn and is_touched else None
     if kind == "pictures":
         shown = {file: drawn_images(str(file.relative_to(path))) for file in path.rglob("*") if file.is_file()}
         drawn = [file for file, names in shown.items() if any(forgotten.cover(directory / name) for name in names)]

@@ -56,9 +56,10 @@ def _remake(work: Path, notes: list[Note]) -> None:
         if not _is_unchanged(experiment, recorded, first):  # its results would pass for the old models'
             raise BaselineError("its models, their code or the device have changed since")
         results = Results(experiment, store, executor, scratch, {})
-        if stages == {"enroll"}:
-            enroll(gallery, experiment, store, executor, results)
-        else:
+        if "enroll" in stages:
+            is_exported = any(note["kind"] == "exported templates" for note in notes)
+            enroll(gallery, experiment, store, executor, results, calibrated=is_exported)
+        if stages != {"enroll"}:
             stage = run if "run" in stages else score
             stage(store.probes(experiment, first["set"]), gallery, experiment, store, executor, results)
         outcome = results.outcome

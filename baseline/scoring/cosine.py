@@ -45,6 +45,9 @@ class Cosine:
             raise BaselineError("the templates are not as long as the features, so they need their own --similarity")
         return unit_length(features) @ unit_length(vectors).T
 
+    def gives_cosines(self, fitted: Fitted) -> bool:
+        return not self.template and not self.similarity
+
     def _templates(self, parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, np.ndarray]:
         vectors: dict[int, np.ndarray] = {}
         for features, subjects in parts:

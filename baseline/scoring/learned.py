@@ -7,7 +7,7 @@ import numpy as np
 from baseline.core.faces import BACKGROUND, UNKNOWN, Faces
 from baseline.core.vectors import unit_length
 from baseline.scoring.cosine import projection_of
-from baseline.scoring.scorer import Fitted, Gallery
+from baseline.scoring.scorer import Fitted, Gallery, people_among
 
 # With up to the first number of people, it equals the cosine scorer. From the second, the corrections apply in full.
 FEW_PEOPLE, MANY_PEOPLE = 30, 80
@@ -23,6 +23,7 @@ class Learned:
     """docs/scoring.md explains each step. Its settings were chosen on folds of training sets."""
 
     version = "learned 2"
+    thread_safe = True
 
     def fit(self, gallery: Gallery) -> Fitted:
         fitted = {}
@@ -59,10 +60,8 @@ class Learned:
             scores -= weight * rivals.mean(1, keepdims=True)
         return scores
 
-
-def people_among(owners: np.ndarray) -> int:
-    """Each unknown face counts as a person."""
-    return len(np.unique(owners[owners >= 0])) + int((owners == UNKNOWN).sum())
+    def gives_cosines(self, fitted: Fitted) -> bool:
+        return not fitted["rival_weight"]
 
 
 def _prepared(fitted: Fitted, features: np.ndarray) -> np.ndarray:

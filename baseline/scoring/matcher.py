@@ -9,6 +9,7 @@ from baseline.core.faces import UNKNOWN, Faces
 from baseline.formats.scores import NO_SUBJECT, best_first
 from baseline.models.calling import user_code
 from baseline.models.identity import Origin
+from baseline.scoring.cosine import projection_of
 from baseline.scoring.scorer import Fitted, Gallery, Scorer
 from baseline.scoring.templates import RESERVED
 
@@ -51,6 +52,16 @@ class Matcher:
                 raise BaselineError(f"the scorer {self.name} must give finite numbers, probes x templates")
         scores = scores if scores.dtype.kind == "f" else scores.astype(float)
         return (subjects, scores) if self.unknown_templates else (subjects[subjects >= 0], scores[:, subjects >= 0])
+
+    def known_scores(self, gallery: Gallery, faces: Faces) -> np.ndarray:
+        """The faces' scores for the known subjects of a gallery."""
+        subjects, scores = self(self.fit(gallery), faces)
+        return scores[:, subjects >= 0]
+
+    def gives_cosines(self, fitted: Fitted) -> bool:
+        """Whether its scores are plain cosines of the extractor's features."""
+        gives = getattr(self.declared, "gives_cosines", None)
+        return bool(gives and gives(fitted)) and projection_of(fitted) is None
 
 
 def shortlist(subjects: np.ndarray, similarities: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from baseline.core.faces import Faces
+from baseline.core.faces import UNKNOWN, Faces
 from baseline.core.vectors import Projection
 
 Fitted = Mapping[str, np.ndarray]
@@ -80,6 +80,11 @@ class Scorer(Protocol):
 
     def score(self, fitted: Fitted, faces: Faces) -> np.ndarray:
         """Faces x subjects; higher is more alike. A face's row must not depend on the other faces."""
+
+
+def people_among(owners: np.ndarray) -> int:
+    """Each unknown face counts as a person."""
+    return len(np.unique(owners[owners >= 0])) + int((owners == UNKNOWN).sum())
 
 
 def _joined(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

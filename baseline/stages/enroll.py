@@ -13,10 +13,10 @@ from baseline.core.files import digest
 from baseline.execution.executor import Executor
 from baseline.formats.protocol import ImageSet
 from baseline.scoring.labelling import gallery_faces, too_small_for
-from baseline.scoring.scorer import Gallery
 from baseline.scoring.templates import Templates, load_templates
 from baseline.stages.engine import Engine, engine_of, identified
 from baseline.stages.extract import extract
+from baseline.stages.fitting import fit_templates, gallery_of
 from baseline.stages.results import Results
 from baseline.store.processed import Processed
 from baseline.store.work import Work
@@ -24,8 +24,11 @@ from baseline.store.work import Work
 log = logging.getLogger(__name__)
 
 
-def enroll(images: ImageSet, experiment: Experiment, work: Work, executor: Executor, results: Results) -> Templates:
-    """The stored templates if they are still valid, else new ones."""
+def enroll(
+    images: ImageSet, experiment: Experiment, work: Work, executor: Executor, results: Results, calibrated: bool = False
+) -> Templates:
+    """The stored templates if they are still valid, else new ones. Exported ones are always calibrated."""
+    calibrated |= "exported templates" in results.named
     labels, engine = images.labelled(), engine_of(experiment, executor)
     if not (labels.subjects >= 0).any():
         raise BaselineError(f"the {images.name} set has no known subject to enrol; `baseline detect` needs none")
@@ -35,7 +38,9 @@ def enroll(images: ImageSet, experiment: Experiment, work: Work, executor: Execu
     if key and not work.force:
         with suppress(BaselineError):
             stored = load_templates(work.folder / "templates" / f"{key}.h5")
-    templates = replace(stored or _fit(engine, found, images), images=images)
+    if stored and calibrated and not stored.calibration:
+        stored = None
+    templates = replace(stored or _fit(engine, found, images, calibrated), images=images)
     path = results.outcome.files["templates"] = work.folder / "templates" / f"{key or templates.digest()}.h5"
     work.note(experiment, "templates", images, path)
     if not stored:
@@ -65,22 +70,15 @@ def _key(experiment: Experiment, engine: Engine, found: Processed, images: Image
     return digest(models, settings, faces, labels.image, labels.boxes, labels.subjects, *hidden, *ignored)
 
 
-def _fit(engine: Engine, found: Processed, images: ImageSet) -> Templates:
-    extractor, labels = engine.extractor, images.labelled()
-    fit = extractor.declared.fit
-    gallery = Gallery(
-        lambda: gallery_faces(found.faces(), labels.each_image(len(images)), images.ignored.each_image(len(images))),
-        extractor.fit if fit else None,
-        getattr(fit, "in_blocks", None),
+def _fit(engine: Engine, found: Processed, images: ImageSet, calibrated: bool) -> Templates:
+    labels, ignored, count = images.labelled(), images.ignored, len(images)
+    gallery = gallery_of(
+        engine, lambda: gallery_faces(found.faces(), labels.each_image(count), ignored.each_image(count))
     )
     if not any((faces.subjects >= 0).any() for faces in gallery.per_image()):
         known = np.unique(labels.subjects[labels.subjects >= 0]).tolist()
         raise BaselineError(f"nobody can be enrolled. {_why_missing(known, found, images)}")
-    fitted = engine.scorer.fit(gallery)
-    if not np.isin(fitted["subjects"], [BACKGROUND, UNKNOWN, *np.unique(labels.subjects)]).all():
-        raise BaselineError(f"`subjects` of {engine.scorer.name} holds ids that the gallery lacks")
-    missing = np.setdiff1d(labels.subjects[labels.subjects >= 0], fitted["subjects"])
-    return Templates(fitted, missing, found.store.settings | {"scorer": engine.scorer.name}, extractor.sample_features)
+    return fit_templates(engine, gallery, labels.subjects, found.store.settings, calibrated)
 
 
 def _why_missing(subjects: list[int], found: Processed, images: ImageSet) -> str:

@@ -28,6 +28,8 @@ ENDINGS = {
     "detections": "detections.txt",
     "scores": "scores.txt",
     "pictures": "pictures",
+    "names": "names.csv",
+    "named pictures": "named",
     "FROC": "FROC.pdf",
     "DIR": "DIR.pdf",
     "report": "report.html",
@@ -115,7 +117,7 @@ class Results:
     def _holds_more(self, kind: str, path: Path, images: ImageSet, coverage: Coverage | None) -> bool:
         """Whether an earlier output may be of more images. Plots and reports go where their score files go."""
         if coverage is None:
-            return self._aside or kind not in ENDINGS
+            return self._aside or kind not in ENDINGS or kind == "names"
         with suppress(BaselineError):
             earlier = read_scores(path, images.edition, keep=1, allow_repeats=True)
             return len(earlier.rows) > 0 and earlier.coverage.exceeds(coverage)
