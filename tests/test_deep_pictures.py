@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
@@ -43,3 +44,15 @@ def test_the_face_in_a_ten_bit_file_is_found(cli, reference):
     Path("photos/ten-bit.tif").write_bytes((reference / "data/tiny/ten-bit.tif").read_bytes())
     cli("detect", "-d", "photos", "-w", "found.txt")
     assert baseline.read_scores("found.txt").rows.scores.max() > 0.9
+
+
+def test_what_the_first_release_stored_of_such_a_picture_is_not_reused(cli):
+    Path("in").mkdir()
+    cv2.imwrite("in/deep.tif", portraits()[0, 0, ..., 0].astype(np.uint16) << 2)
+    cv2.imwrite("in/plain.jpg", portraits()[0, 0])
+    cli("detect", "-d", "in", "--min-face", 60)
+    for shard in Path("work").glob("detections/*/*.h5"):
+        with h5py.File(shard, "r+") as file:
+            file.attrs["format"] = 1
+    for reused in (1, 2):
+        assert f"detections of {reused} reused" in cli("detect", "-d", "in", "--min-face", 60).stderr

@@ -31,9 +31,14 @@ def write_hdf5(path: str | Path, kind: str, settings: Mapping[str, Any], arrays:
 
 
 def read_hdf5(path: str | Path, kind: str, *names: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings, and those of the named arrays that it has; all arrays if none is named."""
+    """The settings, and those of the named arrays that it has; all arrays if none is named.
+
+    The name "format" gives the file's format.
+    """
     with _opened(path, kind) as file:
         arrays = {name: _array(file, name) for name in names or file if name.encode() in file.id}
+        if "format" in names:
+            arrays["format"] = file.attrs["format"]
         return json.loads(file.attrs["settings"]), arrays
 
 

@@ -98,14 +98,16 @@ class Store:
         sizes = set()
         for shard in self._shards() if is_identified(self.settings) else ():
             try:
-                _, index = read_hdf5(shard, self.kind, *INDEX, having)
+                _, index = read_hdf5(shard, self.kind, *INDEX, having, "format")
+                outdated = _misread_by_format_1(shard, self.kind) if index["format"] == 1 else ()
             except BaselineError as error:
                 log.warning("%s; its images will be done again", error)
                 continue
             if {*INDEX, having} <= index.keys():
                 sizes.update(index["sizes"].tolist())
                 for stamp, entry in zip(index["stamps"], _entries(shard, index), strict=True):
-                    entries[stamp] = entries[entry.content] = entry
+                    if entry.position not in outdated:
+                        entries[stamp] = entries[entry.content] = entry
         moved = Moved(self.work)
 
         def look_up(source: Source) -> Entry | None:
@@ -160,6 +162,12 @@ def _entries(shard: Path, arrays: dict[str, Any]) -> list[Entry]:
     sums = np.bincount(arrays["image"], points.view(np.uint32).sum(1), images).tolist()
     counts = np.bincount(arrays["image"], minlength=images).tolist()
     return [Entry(shard, at, content, sums[at], counts[at]) for at, content in enumerate(arrays["contents"])]
+
+
+def _misread_by_format_1(shard: Path, kind: str) -> set[int]:
+    """The places of the images that may have 10 to 14 bits, which release 0.1.0 saw as nearly black."""
+    paths = read_hdf5(shard, kind, "paths")[1]["paths"]
+    return {at for at, path in enumerate(paths) if not path.lower().endswith((".jpg", ".jpeg"))}
 
 
 def _of_positions(faces: Faces, numbers: np.ndarray, positions: np.ndarray) -> Faces:
