@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import click
 import numpy as np
@@ -26,6 +27,7 @@ from baseline.execution.dask import Dask
 from baseline.execution.tasks import finished
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.scoring.templates import Templates
+from baseline.stages import lines
 from baseline.stages.detect import write_detections
 from baseline.stages.process import process
 from baseline.stages.score import score
@@ -88,16 +90,24 @@ def shard_costs(folder: Path, count: int) -> list[tuple[str, str, str]]:
         {"subjects": np.arange(1, SUBJECTS + 1), "vectors": vectors}, np.zeros(0, int), store.settings
     )
 
-    def write_both() -> None:
-        write_detections(images, score(images, templates, *call), call.experiment, call.results)
+    def scoring_on_workers() -> float:
+        """The client's CPU time, after a first call has started the workers."""
+        with closing(Dask(Local(2, cores=1), system.work)) as workers, patch.object(lines, "TASKS_FROM", 0):
+            scoring = partial(score, images, templates, *call._replace(executor=workers))
+            scoring()
+            return seconds(scoring, time.process_time)
 
+    found = process(images, *call[:3])
+    detections_file = partial(write_detections, images, found, call.experiment, call.results)
     jobs = [Job(at, source, None, None) for at, source in enumerate(sources)]
     dask, sent = dask_costs(stores, [jobs[at::count] for at in range(SHARDS_PER_TASK)], 4 * count)
     times = {
         "scheduler and client, CPU time": dask,
         "writing it, on a worker": seconds(write) / count,
         "reading its index and checking its images, on resuming": seconds(lambda: store.find(sources)) / count,
-        "scoring it and writing both score files": seconds(write_both) / count,
+        "scoring it in one process": seconds(lambda: score(images, templates, *call), time.process_time) / count,
+        "scoring it on workers, the client's CPU time": scoring_on_workers() / count,
+        "writing its detections": seconds(detections_file, time.process_time) / count,
     }
     tracemalloc.start()
     process(Protocol(folder).validation, *call[:3])
