@@ -8,6 +8,9 @@ __version__ = "0.1.0"
 
 # ONNX Runtime reports to its maker unless this is set before it is imported, by us or by a plug-in.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Between operations, torch's threads spin 300,000 times before they sleep, which can triple the cost on a busy machine.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 # Imported on first use, so that the evaluators and `--help` start without torch.
 _PUBLIC = {
