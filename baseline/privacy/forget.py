@@ -185,7 +185,7 @@ def _plan_outputs(plan: Plan, notes: list[Note], asked: Reach) -> None:
             if note.get("stale") or (plan.forgotten.pending and path.exists()):
                 plan.stale.append(note | {"stale": True})
             continue
-        if note["path"].startswith(str(plan.work / ".")):  # left by an interrupted rebuild
+        if note["path"].startswith(str(plan.work / ".rebuilding-")):  # left by an interrupted rebuild
             if path.exists():
                 plan.steps.append(deletion(f"{path}: delete", [path]))
             continue
@@ -232,7 +232,9 @@ def _remarks(note: Note, asked: Reach) -> list[str]:
         return [f"{path}: not there. If you moved it, move it back and run forget again"]
     if note["kind"] == "scrubbed copy":
         return [f"{path}: a scrubbed copy, whose images still show the faces"]
-    return [f"{path}: a tuned model. Delete it, and tune again"] if note["kind"] == "tuned model" else []
+    return (
+        [f"{path}: a tuned model. Delete it and its exports, and tune again"] if note["kind"] == "tuned model" else []
+    )
 
 
 def _sources(protocol: Protocol, sets: list[ImageSet], asked: Forgotten, subjects: Sequence[int]) -> list[str]:
