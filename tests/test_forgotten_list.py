@@ -91,6 +91,27 @@ def test_templates_from_before_are_refused(cli, data):
         baseline.score(data, Pipeline(extractor="lbphs").load("copied.h5"))
 
 
+def test_templates_are_refused_after_the_data_has_moved_or_one_picture_is_forgotten(cli, data):
+    fitted = Pipeline(extractor="lbphs").fit(data)
+    cli("forget", "-d", data, "-f", "training/training03.jpg", "--yes")
+    with pytest.raises(baseline.BaselineError, match="forgotten since"):
+        fitted.predict(data / "test/crowd.jpg")
+    fitted.fit(data).templates.save("copied.h5")
+    moved = data.rename("moved")
+    Path("work").rename("elsewhere")
+    cli("forget", "-d", moved, "-s", WHO, "--yes")
+    with pytest.raises(baseline.BaselineError, match="forgotten subject 3"):
+        baseline.score(moved, Pipeline(extractor="lbphs").load("copied.h5"))
+
+
+def test_outputs_that_are_named_like_the_work_folder_stay(cli, data):
+    names = "workshop/boxes.txt", "work/boxes.txt"
+    for name in names:
+        cli("detect", "-d", data, "-w", name)
+    cli("forget", "-d", data, "-s", WHO, "--yes")
+    assert all(len(baseline.read_scores(name).rows) for name in names)
+
+
 @pytest.mark.parametrize("scrub_work", ["new", "another"])
 def test_a_scrubbed_copy_is_cleared_too(cli, data, scrub_work):
     exif = Image.Exif()

@@ -66,6 +66,10 @@ def test_an_open_descriptor_is_appended_to(cli, data):
         assert cli("detect", "-d", data, "-w", "stdout").stdout == ""
     cli("detect", "-d", data, "-w", "boxes.txt")
     assert Path("all.txt").read_text() == "earlier\n" + Path("boxes.txt").read_text()
+    (data / "validation/validation03.jpg").unlink()
+    with open("boxes.txt", "a") as stream:
+        cli("detect", "-d", data, "-w", f"/dev/fd/{stream.fileno()}", status=1)
+    assert "PARTIAL" in Path("boxes.txt").read_text()
 
 
 @pytest.mark.parametrize("stage", ["run", "score"])

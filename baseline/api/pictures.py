@@ -17,7 +17,7 @@ from baseline.imaging.reader import read_bytes
 from baseline.stages.batches import Input, analysed
 from baseline.stages.engine import Engine, setup_of
 from baseline.store.forgotten import uncovered
-from baseline.store.lists import forgotten_in
+from baseline.store.lists import forgotten_among
 
 LEAST_TASKS, MOST_PER_TASK = 8, 256
 Picture = str | Path | np.ndarray | Tensor | Image.Image
@@ -38,8 +38,7 @@ def analyse(pictures: Pictures, experiment: Experiment, work: Path, executor: Ex
     engine.detector.check_searches()
     pictures = pictures.paths if isinstance(pictures, ImageSet) else pictures
     items: list[Picture] = [pictures] if is_one(pictures) else list(pictures)  # type: ignore[list-item, arg-type]
-    folders = {Path(item).parent for item in items if isinstance(item, str | Path)}
-    forgotten = forgotten_in(*folders, work=work)
+    forgotten = forgotten_among((item for item in items if isinstance(item, str | Path)), work)
     numbered, size = list(enumerate(items)), max(min(len(items) // LEAST_TASKS, MOST_PER_TASK), engine.batch_size)
     tasks = [numbered[start : start + size] for start in range(0, len(items), size)]
     found = {at: faces for (at, _), faces in executor.map(setup, _faces, tasks) if faces is not None}

@@ -86,6 +86,7 @@ class Pipeline:
         self.experiment, self.work, self.force = describe(config, **options), Path(work), force
         self.executor = choose_executor(self.work, self.config.cluster, device, gpus, parallel, client)
         self.templates: Templates | None = None
+        self._cleared = Forgotten()  # the list that the templates' images were last checked against
 
     def __repr__(self) -> str:
         models = ", ".join(name_of(self.experiment.option(part)) for part in ("detector", "extractor", "scorer"))
@@ -162,7 +163,7 @@ class Pipeline:
             self.templates = enroll_people(source.directory, *call, calibrated)
         else:
             images = source if isinstance(source, ImageSet) else source.training
-            self.templates = enroll(call.work.forgotten.without(images), *call, calibrated)
+            self.templates = enroll(call.work.forgotten_of(images).without(images), *call, calibrated)
         return call.results.outcome.failures
 
     def load(self, templates: str | Path) -> Self:
@@ -203,15 +204,19 @@ class Pipeline:
             threshold = Threshold(self.threshold, "as given")
         return Namer(scorer, templates, threshold, self.detector.declared.confident)
 
-    def usable_templates(self) -> Templates:
-        """Refuses those of a person who has been forgotten since."""
-        if self.templates is None:
+    def usable_templates(self, *scored: Path) -> Templates:
+        """Refuses those of a face that has been forgotten since, in their own data folder or in one that is scored."""
+        if (templates := self.templates) is None:
             raise BaselineError("the pipeline has no templates yet; call fit(protocol.training) first")
-        if data := self.templates.data:
-            forgotten = forgotten_in(data, work=self.work).ids_in(data)
-            if gone := sorted(set(forgotten) & set(self.templates.subjects.tolist())):
-                raise BaselineError(f"these templates hold the forgotten subject {some(gone)}; fit the pipeline again")
-        return self.templates
+        folders = [templates.data, *scored] if templates.data else scored
+        forgotten = forgotten_in(*folders, work=self.work)
+        ids = {subject for folder in folders for subject in forgotten.ids_in(folder)}
+        if gone := sorted(ids.intersection(templates.subjects.tolist())):
+            raise BaselineError(f"these templates hold the forgotten subject {some(gone)}; fit the pipeline again")
+        if forgotten != self._cleared and templates.images and forgotten.lies_in(templates.images):
+            raise BaselineError("these templates hold faces that were forgotten since; fit the pipeline again")
+        self._cleared = forgotten
+        return templates
 
     def _analyse(self, pictures: Pictures, experiment: Experiment) -> list[Faces]:
         return analyse(pictures, experiment, self.work, self.executor.local)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from baseline.api.pipeline import Data, Pipeline
 from baseline.core.errors import BaselineError, some
+from baseline.formats.protocol import Protocol
 from baseline.scoring.templates import Templates
 from baseline.stages import detect as detection
 from baseline.stages import enroll as enrolment
@@ -74,7 +75,7 @@ def score(
     probes_file: File = None,
 ) -> Outcome:
     """Writes the recognition score file. The three `_file`s export the training features, templates and probes."""
-    system, fitted = _with_templates(system, subjects)
+    system, fitted = _with_templates(data, system, subjects)
     if fitted and (features_file or models_file):
         raise BaselineError("a fitted pipeline enrols nobody; save its templates with `pipeline.templates.save(FILE)`")
     named = {"scores": output, "exported features": probes_file}
@@ -96,7 +97,7 @@ def run(
     name: str | None = None,
 ) -> Outcome:
     """Writes both score files and, if the set has labels, curves and report. `output` names the recognition file."""
-    system, fitted = _with_templates(system, subjects)
+    system, fitted = _with_templates(data, system, subjects)
     named = {"scores": output, "detections": None}
     call = system.on(data, named, results, name, limit=limit, subjects=subjects, fitted=fitted and fitted.digest())
     whole.run(call.work.probes(call.experiment, which), fitted or call.work.gallery(call.experiment), *call)
@@ -115,7 +116,7 @@ def load_features(source: Data, system: Pipeline | None = None, *, which: str = 
     return extraction.gather(images, found)
 
 
-def _with_templates(system: Pipeline | None, subjects: int | None) -> tuple[Pipeline, Templates | None]:
+def _with_templates(data: Data, system: Pipeline | None, subjects: int | None) -> tuple[Pipeline, Templates | None]:
     """A fitted pipeline keeps its templates, unless `subjects` asks for another gallery."""
     system = system or Pipeline()
-    return system, system.usable_templates() if system.templates and not subjects else None
+    return system, system.usable_templates(Protocol(data).directory) if system.templates and not subjects else None

@@ -79,6 +79,8 @@ class Templates:
         if (theirs := self.settings.get("scorer", "cosine")) != scorer:
             raise BaselineError(f"{path} was fitted by the scorer {theirs}, not by {scorer}")
         stored = self.settings["extractor"]
+        if self.sample_features is None and extractor["model"].rpartition(" ")[0] == stored["model"]:
+            extractor = extractor | {"model": stored["model"]}  # format 1 lacks a plug-in's name within its file
         differing = [key for key in extractor if key != "precision" and extractor[key] != stored.get(key)]
         unsure = [key for key in differing if OF_ONE_MACHINE.fullmatch(str(stored.get(key)))]
         differing = [key for key in differing if key not in unsure]

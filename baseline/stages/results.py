@@ -10,7 +10,7 @@ from pathlib import Path
 from baseline.core.config import load_config, named_configs
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
-from baseline.core.files import check_outputs, checksum, is_stream, write_json
+from baseline.core.files import check_outputs, checksum, is_stream, partial_name, write_json
 from baseline.evaluation.curves import Curve
 from baseline.execution.executor import Executor
 from baseline.formats.coverage import Coverage
@@ -84,14 +84,14 @@ class Results:
     def output(self, kind: str, images: ImageSet, coverage: Coverage | None = None) -> Iterator[Path]:
         """The path to write to. `forget` learns of it first, and gets its checksum afterwards."""
         path = self.named.get(kind) or self._folder / f"{images.name}-{ENDINGS[kind]}"
-        if self.outcome.failures and path.is_file() and self._holds_more(kind, path, images, coverage):
-            self._aside, kept, path = True, path, path.with_stem(f"{path.stem}-partial")
-            log.warning("%s stays as it is, since this run could not read every image; see %s", kept, path)
-        if path != self.named.get(kind) and not path.is_dir():
-            check_outputs([path], self.named.values())
         if is_stream(path):
             yield path
             return
+        if self.outcome.failures and path.is_file() and self._holds_more(kind, path, images, coverage):
+            self._aside, kept, path = True, path, partial_name(path)
+            log.warning("%s stays as it is, since this run could not read every image; see %s", kept, path)
+        if path != self.named.get(kind) and not path.is_dir():
+            check_outputs([path], self.named.values())
         before = checksum(path) if kind in SHOWN_IN and path.is_file() else None
         self.work.note(self._identified(), kind, images, path)
         try:

@@ -143,6 +143,11 @@ class Forgotten:
     def without(self, images: ImageSet) -> ImageSet:
         return self.without_files(self.without_faces(images))
 
+    def lies_in(self, images: ImageSet) -> bool:
+        """Whether any of the set's images or labelled faces is forgotten."""
+        kept = self.without(images)
+        return len(kept) < len(images) or kept.forgotten > images.forgotten
+
     def without_rows(self, scores: ScoreFile, images: ImageSet) -> ScoreFile:
         """A score file for `images`, less the rows on forgotten faces."""
         if not self:
