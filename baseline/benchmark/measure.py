@@ -140,7 +140,8 @@ def stage_milliseconds(system: Pipeline, paths: list[Path], extracts: bool) -> F
 def stored(stage: str, data: Path, settings: dict[str, Any]) -> Figures:
     """A stage whose images all have their results. The CPU time is that of the whole process, start-up included."""
     start = time.perf_counter()
-    getattr(baseline, stage)(data, Pipeline(**settings), output=data / f"{stage}.out")
+    outputs = {} if stage == "enroll" else {"results": data / "results"}
+    getattr(baseline, stage)(data, Pipeline(**settings), **outputs)
     return {"seconds": time.perf_counter() - start, "CPU seconds": time.process_time()}
 
 

@@ -1,6 +1,6 @@
 """How high strangers score against a gallery, learnt by letting each of its people play one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Self
@@ -13,6 +13,7 @@ from baseline.scoring.scorer import Gallery, LabelledFaces, people_among
 
 FOLDS = 10
 ENOUGH_FACES = 3000  # no further fold is fitted once so many have played strangers
+HELD_FACES = 20_000  # a larger gallery is read again for each fold, of which it needs few
 FEWEST_PEOPLE = 5
 COUNTABLE = 20  # faces above a threshold, from which on it is read off and not extrapolated
 UPPER = 0.02  # the share of all scores that lies above `upper`
@@ -60,12 +61,15 @@ def pair_rate(rate: float, subjects: int) -> float:
 
 def calibrate(gallery: Gallery, scores_against: Callable[[Gallery, LabelledFaces], np.ndarray]) -> Calibration:
     """`scores_against` fits on a gallery, and gives the faces' scores for its known subjects."""
-    faces = gallery.faces
-    folds, scores, owners = _folds(faces.subjects), list[np.ndarray](), [np.zeros(0, int)]
+    subjects = np.concatenate([part for _, part in gallery.blocks()])
+    if len(subjects) <= HELD_FACES:
+        gallery = replace(gallery, per_image=list(gallery.per_image()).copy)
+    folds, scores, owners = _folds(subjects), list[np.ndarray](), [np.zeros(0, int)]
     for fold in range(FOLDS):
-        rest, strangers = faces[folds != fold], faces[folds == fold]
-        if len(strangers) and (rest.subjects >= 0).any() and sum(map(len, scores)) < ENOUGH_FACES:
-            strangers = strangers[:: len(strangers) // ENOUGH_FACES + 1]
+        rest, playing = folds != fold, np.flatnonzero(folds == fold)
+        if len(playing) and (subjects[rest] >= 0).any() and sum(map(len, scores)) < ENOUGH_FACES:
+            chosen = np.isin(np.arange(len(folds)), playing[:: len(playing) // ENOUGH_FACES + 1])
+            strangers = _with_only(gallery, chosen).faces
             try:
                 scores.append(scores_against(_with_only(gallery, rest), strangers))
             except BaselineError:  # too few are left to fit on
@@ -85,5 +89,15 @@ def _folds(owners: np.ndarray) -> np.ndarray:
     return np.where(owners == BACKGROUND, -1, folds)
 
 
-def _with_only(gallery: Gallery, faces: LabelledFaces) -> Gallery:
-    return replace(gallery, per_image=lambda: filter(len, faces.each_image(int(faces.image.max()) + 1)))
+def _with_only(gallery: Gallery, keep: np.ndarray) -> Gallery:
+    """`keep` marks faces in the gallery's order."""
+    marks = keep.tolist()
+
+    def per_image() -> Iterator[LabelledFaces]:
+        start = 0
+        for faces in gallery.per_image():
+            kept = marks[start : (start := start + len(faces))]
+            if any(kept):
+                yield faces if all(kept) else faces[np.array(kept)]
+
+    return replace(gallery, per_image=per_image)
