@@ -63,7 +63,7 @@ def measure(
     for name, task in tasks.items():
         make_watchlist(lfw, data := output / name, **task.recipe)
         if tune and name in tunable and name not in models:
-            models[name] = output / f"{name}.pt"
+            models[name] = output / f"{name}.h5"
             finetune(data, models[name], pipeline(), tune="extractor")
         model, curves = models.get(task.tuned_on or ""), {}
         for number, step in enumerate(STEPS):
