@@ -90,6 +90,9 @@ def test_a_person_is_forgotten_by_name(cli, home):
     assert "Enrolled 5 people" in said and len(table()) == 3
     save("gallery/=Bob, Jr/new.png", portraits()[1, 9])
     assert "was forgotten" in cli("identify", "pictures", *OPTIONS, status=1).stderr
+    shutil.rmtree("gallery/Ann Lee")
+    cli("forget", "-d", "gallery", "-s", "Ann Lee", "--yes")
+    assert "Ann Lee" not in Path("names.csv").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("people", "rate"), [(60, 0.01), (60, 0.1), (1000, 0.01)])

@@ -80,7 +80,7 @@ def plan_forgetting(
     else:
         names, face_ids = [composed(str(name)) for name in subjects], []
         stored = (path for images in shards.values() for path, _, _ in images)
-        known, marks = people_marks(protocol.directory, names, stored, already.ids_in(protocol.directory))
+        known, marks = people_marks(protocol.directory, names, stored, notes, already)
     named = list(named_marks(notes, protocol.directory, names))
     marks += named
     marks += file_marks(sets, files, protocol.directory)

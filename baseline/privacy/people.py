@@ -17,14 +17,15 @@ from baseline.store.ledger import Note, is_replaced
 
 
 def people_marks(
-    folder: Path, names: Sequence[str], stored: Iterable[str], before: Collection[int]
+    folder: Path, names: Sequence[str], stored: Iterable[str], notes: Sequence[Note], before: Forgotten
 ) -> tuple[list[int], list[Mark]]:
     """The ids and the whole pictures of these people. `stored` paths reveal pictures that are deleted by now."""
     inside = (Path(name) for path in stored for name in spellings(path) if Path(name).is_relative_to(folder))
     files = {path.relative_to(folder).as_posix() for path in inside}
     files.update(list_images(folder))
     people = set(map(person_of, files))
-    if lacking := sorted(name for name in set(names) - people if person_id(name) not in before):
+    absent = (name for name in sorted(set(names) - people) if person_id(name) not in before.ids_in(folder))
+    if lacking := [name for name in absent if not any(named_marks(notes, folder, [name]))]:
         raise BaselineError(f"{folder} has no person called {some(lacking)}; the names are {some(sorted(people))}")
     marks = [replace(mark_of(folder / file), whole=True) for file in sorted(files) if person_of(file) in names]
     return sorted({*map(person_id, names)}), marks
