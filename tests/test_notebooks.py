@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from score_files import lay_out, random_case, write_rows
 
 import baseline
@@ -88,6 +89,8 @@ def test_predictions_are_rated_like_the_score_file_and_crops_give_the_features(d
     faces, crops = pipeline.transform(picture), pipeline.crops(picture)
     assert (crops.dtype, crops.shape) == (np.uint8, (len(faces), 160, 128, 3))
     assert np.corrcoef(pipeline.extractor.embed(crops[:1])[0], faces.features[0])[0, 1] > 0.9
+    paletted = Image.open(picture).convert("P")
+    assert np.array_equal(pipeline.crops(paletted), pipeline.crops(np.array(paletted.convert("RGB"))))
     assert baseline.to_dataframe(faces).nose_y.tolist() == faces.landmarks[:, 2, 1].tolist()
     x, y, _, height = np.round(predictions[0][0].box).astype(int)
     for found in faces, predictions[0]:

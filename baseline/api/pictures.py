@@ -13,7 +13,7 @@ from baseline.core.faces import Faces
 from baseline.execution.executor import Executor
 from baseline.formats.protocol import ImageSet
 from baseline.imaging.decoder import each_file, open_array, open_file
-from baseline.imaging.reader import read_bytes
+from baseline.imaging.reader import read_bytes, read_image
 from baseline.stages.batches import Input, analysed
 from baseline.stages.engine import Engine, setup_of
 from baseline.store.forgotten import uncovered
@@ -51,7 +51,7 @@ def _faces(engine: Engine, task: list[tuple[int, Picture]]) -> list[Faces]:
     def opened(picture: Picture) -> Input:
         if isinstance(picture, str | Path):
             return Input(open_file(read_bytes(picture), engine.decoder))
-        return Input(open_array(_pixels(picture)))
+        return Input(open_array(pixels_of(picture)))
 
     pictures = [picture for _, picture in task]
     results = analysed(engine, each_file(opened, pictures, engine.device))
@@ -61,7 +61,9 @@ def _faces(engine: Engine, task: list[tuple[int, Picture]]) -> list[Faces]:
     return [faces for faces in results if isinstance(faces, Faces)]
 
 
-def _pixels(picture: Picture) -> np.ndarray:
+def pixels_of(picture: Picture) -> np.ndarray:
+    if isinstance(picture, str | Path):
+        return read_image(picture)
     if isinstance(picture, Image.Image):  # its array may hold a palette's numbers, or lie on its side
         upright = ImageOps.exif_transpose(picture)
         return np.asarray(upright if upright.mode.startswith(("I", "F")) else upright.convert("RGB"))

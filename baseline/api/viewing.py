@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
+from baseline.api.pictures import Picture, pixels_of
 from baseline.core.errors import BaselineError
 from baseline.core.faces import Faces
 from baseline.extraction.embedder import Embedder
 from baseline.imaging.drawing import with_boxes
-from baseline.imaging.frames import Frames
-from baseline.imaging.reader import read_image
-
-Picture = str | Path | np.ndarray
+from baseline.imaging.frames import Frames, as_pixels
 
 
 def draw(picture: Picture, faces: Any, captions: Sequence[str] | None = None) -> Image.Image:
@@ -32,7 +29,8 @@ def draw(picture: Picture, faces: Any, captions: Sequence[str] | None = None) ->
         raise BaselineError("draw takes one picture's faces or predictions, or an N x 4 array of boxes")
     if captions is not None and len(captions) != len(boxes):
         raise BaselineError(f"{len(captions)} captions were given for {len(boxes)} faces")
-    return with_boxes(_pixels(picture), boxes, usual if captions is None else list(map(str, captions)), scores=scores)
+    pixels = as_pixels(pixels_of(picture)).contiguous().numpy()
+    return with_boxes(pixels, boxes, usual if captions is None else list(map(str, captions)), scores=scores)
 
 
 @torch.inference_mode()
@@ -40,13 +38,9 @@ def crops_of(picture: Picture, faces: Faces, extractor: Embedder) -> np.ndarray:
     if not len(faces):
         return np.zeros((0, 0, 0, 3), np.uint8)
     framed = faces if faces.framing is None else replace(faces, boxes=faces.framing)
-    frames = Frames.of([_pixels(picture)], extractor.device)
+    frames = Frames.of([pixels_of(picture)], extractor.device)
     crops = extractor.declared.crop(frames, replace(framed, image=np.zeros(len(faces), int)))
     return crops.round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
-
-
-def _pixels(picture: Picture) -> np.ndarray:
-    return read_image(picture) if isinstance(picture, str | Path) else np.asarray(picture)
 
 
 def _who(face: Any) -> str:
