@@ -10,7 +10,8 @@ from baseline.api.pipeline import Data, Pipeline
 from baseline.api.stages import detect, score
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import KEYS, PARTS, Experiment
-from baseline.core.files import check_outputs, partial_name
+from baseline.core.files import partial_name
+from baseline.core.guard import check_outputs
 from baseline.core.settings import MODELS, in_words, settings_of
 from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.evaluate import MEASURES, check_measure, evaluate, labels_for

@@ -10,7 +10,7 @@ import numpy as np
 
 from baseline.api.pipeline import Data, Pipeline
 from baseline.core.errors import BaselineError
-from baseline.core.files import check_outputs
+from baseline.core.guard import check_outputs
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.stages.engine import reads
 from baseline.stages.process import process

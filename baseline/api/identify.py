@@ -6,7 +6,8 @@ from pathlib import Path
 
 from baseline.api.pipeline import Pipeline
 from baseline.core.errors import BaselineError, some
-from baseline.core.files import check_outputs, digest
+from baseline.core.files import digest
+from baseline.core.guard import check_outputs
 from baseline.formats.folders import list_images
 from baseline.formats.protocol import ImageSet
 from baseline.stages import identify as naming

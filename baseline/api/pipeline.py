@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from baseline.api.pictures import Pictures, analyse, is_one
-from baseline.api.viewing import Picture, crops_of
+from baseline.api.pictures import Picture, Pictures, analyse, is_one
+from baseline.api.viewing import crops_of
 from baseline.core.config import Config
 from baseline.core.errors import BaselineError, some
 from baseline.core.experiment import Experiment, describe
@@ -208,7 +208,7 @@ class Pipeline:
         """Refuses those of a face that has been forgotten since, in their own data folder or in one that is scored."""
         if (templates := self.templates) is None:
             raise BaselineError("the pipeline has no templates yet; call fit(protocol.training) first")
-        folders = [templates.data, *scored] if templates.data else scored
+        folders = [Path(templates.data), *scored] if templates.data else [*scored]
         forgotten = forgotten_in(*folders, work=self.work)
         ids = {subject for folder in folders for subject in forgotten.ids_in(folder)}
         if gone := sorted(ids.intersection(templates.subjects.tolist())):

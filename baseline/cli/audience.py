@@ -51,7 +51,8 @@ def audience(
     from baseline.challenges.audience.submission import check_names, write_zip
     from baseline.challenges.video.drawing import drawn_files
     from baseline.challenges.video.reader import open_video
-    from baseline.core.files import check_outputs, checksum
+    from baseline.core.files import checksum
+    from baseline.core.guard import check_outputs
     from baseline.store.folders import result_name
 
     check_names([video.stem for video in videos])
@@ -113,7 +114,8 @@ def evaluate_audience(
     from baseline.challenges.audience.measures import measure
     from baseline.challenges.audience.presenting import measures_table, plot_counts
     from baseline.challenges.audience.submission import check_names, read_submission, write_zip
-    from baseline.core.files import check_outputs, write_json
+    from baseline.core.files import write_json
+    from baseline.core.guard import check_outputs
     from baseline.evaluation.evaluate import labels_for
     from baseline.evaluation.plots import check_plot_name
 

@@ -42,7 +42,8 @@ def benchmark(
     from baseline.benchmark.jobs import Benchmark
     from baseline.benchmark.parity import breaches
     from baseline.core.devices import choose_device, describe
-    from baseline.core.files import check_outputs, write_json
+    from baseline.core.files import write_json
+    from baseline.core.guard import check_outputs
     from baseline.evaluation.tables import format_table
 
     check_outputs([json_file])

@@ -116,9 +116,11 @@ def _value(key: str, text: str) -> Any:
     return text
 
 
-def check_systems(systems: Iterator["Pipeline"], edition: int | None, outputs: list[Path], detects_only: bool) -> None:
+def check_systems(
+    systems: Iterator["Pipeline"], edition: int | None, outputs: list[Path | None], detects_only: bool
+) -> None:
     """Loads each model once, so that a fault in the last system does not wait for the work of the others."""
-    from baseline.core.files import check_outputs
+    from baseline.core.guard import check_outputs
     from baseline.stages.engine import reads
 
     loaded = set()
@@ -140,7 +142,8 @@ def check_systems(systems: Iterator["Pipeline"], edition: int | None, outputs: l
 def experiments(json_file: Path | None, work: Path | None, **given: Any) -> None:
     """List the experiments in results/, with their settings and rates."""
     from baseline.api.experiments import experiments, experiments_table
-    from baseline.core.files import check_outputs, write_json
+    from baseline.core.files import write_json
+    from baseline.core.guard import check_outputs
 
     check_outputs([json_file])
     found = experiments(work=work or "work", **given)

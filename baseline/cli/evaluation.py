@@ -81,7 +81,8 @@ def evaluate_files(
     work: Path | None = None,
     **rules: Any,
 ) -> None:
-    from baseline.core.files import check_outputs, write_json
+    from baseline.core.files import write_json
+    from baseline.core.guard import check_outputs
     from baseline.evaluation.bootstrap import RESAMPLES
     from baseline.evaluation.evaluate import MEASURES, evaluate
     from baseline.evaluation.export import as_json, check_table_name, write_table

@@ -79,7 +79,8 @@ def rate_features(
     from baseline.challenges.local_features import evaluate
     from baseline.challenges.local_features.presenting import plot_precision, precision_table
     from baseline.challenges.local_features.voc import Voc, result_path, write_results
-    from baseline.core.files import check_outputs, write_json
+    from baseline.core.files import write_json
+    from baseline.core.guard import check_outputs
     from baseline.store.folders import result_name
 
     voc, which, measure = Voc(data), settings["which"], "ap_all_points" if all_points else "ap_11point"

@@ -88,7 +88,8 @@ def tracking(truth: Path, files: tuple[Path, ...], labels: tuple[str, ...], json
     from baseline.challenges.tracking.measures import measure, measures_table
     from baseline.challenges.tracking.sets import read_clips
     from baseline.challenges.tracking.submission import read_submission
-    from baseline.core.files import check_outputs, write_json
+    from baseline.core.files import write_json
+    from baseline.core.guard import check_outputs
     from baseline.evaluation.evaluate import labels_for
 
     clips = read_clips(truth)

@@ -56,7 +56,8 @@ def verification(plot: Path | None, roc_files: tuple[Path, ...], json_file: Path
     """The verification rate against the false accept rate (ROC)."""
     from baseline.challenges.verification.evaluate import evaluate
     from baseline.challenges.verification.presenting import plot_rocs, roc_table, write_roc
-    from baseline.core.files import check_outputs, write_json
+    from baseline.core.files import write_json
+    from baseline.core.guard import check_outputs
     from baseline.evaluation.plots import check_plot_name
 
     if roc_files and len(roc_files) != len(given["files"]):

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from baseline.core.errors import BaselineError
-from baseline.core.guard import check_outputs as check_outputs
 
 PARTIAL = ".partial"
 

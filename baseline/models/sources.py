@@ -57,7 +57,8 @@ def _roots(name: str, package: str) -> list[Path]:
             spec = find_spec(name) or spec
     if not spec:
         return []
-    places = spec.submodule_search_locations or [spec.origin if spec.has_location else None]
+    file = spec.origin if spec.has_location else None
+    places = spec.submodule_search_locations or [file or ""]
     return [Path(place).parent for place in places if place and (name == package or not is_library(place))]
 
 

@@ -17,7 +17,8 @@ import numpy as np
 from baseline.core.boxes import intersection
 from baseline.core.errors import BaselineError, ImageError, some
 from baseline.core.faces import UNKNOWN, Labels
-from baseline.core.files import check_outputs, digest, write_rows
+from baseline.core.files import digest, write_rows
+from baseline.core.guard import check_outputs
 from baseline.core.progress import progress
 from baseline.core.signals import ending_cleanly
 from baseline.formats.about import About

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from baseline.core.errors import BaselineError, some
-from baseline.core.files import check_outputs
+from baseline.core.guard import check_outputs
 from baseline.evaluation.bootstrap import RESAMPLES
 from baseline.evaluation.evaluate import labels_for, match
 from baseline.evaluation.mixups import check_boxes, check_subjects

@@ -10,7 +10,8 @@ from pathlib import Path
 from baseline.core.config import load_config, named_configs
 from baseline.core.errors import BaselineError
 from baseline.core.experiment import Experiment
-from baseline.core.files import check_outputs, checksum, is_stream, partial_name, write_json
+from baseline.core.files import checksum, is_stream, partial_name, write_json
+from baseline.core.guard import check_outputs
 from baseline.evaluation.curves import Curve
 from baseline.execution.executor import Executor
 from baseline.formats.coverage import Coverage

@@ -14,7 +14,8 @@ from baseline.challenges.local_features.features import PARAMETERS, Features
 from baseline.challenges.local_features.packing import MAX_ARCHIVE, check_archive_name, pack, packed_size
 from baseline.challenges.local_features.voc import Voc
 from baseline.core.errors import BaselineError, ImageError, some
-from baseline.core.files import check_outputs, digest, writing
+from baseline.core.files import digest, writing
+from baseline.core.guard import check_outputs
 from baseline.core.progress import progress
 from baseline.execution.lanes import in_lanes
 from baseline.imaging.reader import read_image

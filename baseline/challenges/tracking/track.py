@@ -24,7 +24,8 @@ from baseline.challenges.video.extra import library
 from baseline.challenges.video.tracker import CONFIRMED_WITHIN, Assignment, Backdrop, Tracker, TrackerSettings
 from baseline.core.ahead import ahead
 from baseline.core.errors import BaselineError, ImageError
-from baseline.core.files import check_outputs, write_json
+from baseline.core.files import write_json
+from baseline.core.guard import check_outputs
 from baseline.core.progress import progress
 from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads
 
