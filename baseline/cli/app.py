@@ -1,6 +1,5 @@
 """What all commands share: messages, errors and options that take several values."""
 
-import atexit
 import gc
 import logging
 import os
@@ -103,9 +102,8 @@ class _Formatter(logging.Formatter):
 @click.version_option(__version__)
 def main() -> None:
     """Open-set face detection and recognition on UCCS. Start with `baseline demo`."""
-    # Importing torch makes a million objects that stay. Searching them for garbage costs a third of a short command.
+    # Importing torch makes a million objects that stay. Searching them for garbage slows a short command.
     gc.set_threshold(700, 10, 1000)
-    atexit.register(gc.freeze)
 
 
 @main.group()
