@@ -62,7 +62,7 @@ def compare(
         check_table_name(table)
     check_outputs([plot, *tables], [protocol.reads])
 
-    outcome, files, settings = Outcome(), list[Path](), []
+    outcome, files, settings, records = Outcome(), list[Path](), [], []
     for system in systems:
         if kind == "detection":
             done = detect(protocol, system, which=which, limit=limit, results=results)
@@ -76,6 +76,7 @@ def compare(
         images = forgotten_of(images, work=system.work).without(images)
         files.append(file)
         settings.append(_named_settings(system.experiment))
+        records.append(system.experiment.record())
         outcome.failures |= done.failures
         outcome.missing_subjects = sorted({*outcome.missing_subjects, *done.missing_subjects})
     if not files:
@@ -84,8 +85,9 @@ def compare(
     rules: dict[str, Any] = {"measure": measure, "points": points, "rank": rank}
     curves = evaluate(kind, images, files, labels, as_whole=True, resamples=RESAMPLES, work=None, **rules)
     if not labels:
-        names = _labels(settings, "detector.name" if kind == "detection" else "extractor.name")
-        names = names if len(set(names)) == len(names) else labels_for(files)
+        key = "detector.name" if kind == "detection" else "extractor.name"
+        short, as_given = _labels(settings, key), [settings_of(record)[key] for record in records]
+        names = next((names for names in (short, as_given) if len(set(names)) == len(files)), labels_for(files))
         curves = [replace(curve, label=name) for curve, name in zip(curves, names, strict=True)]
     outcome.curves = {curve.label: curve for curve in curves}
     outcome.files = {f"scores of {label}": file for label, file in zip(outcome.curves, files, strict=True)}
