@@ -51,6 +51,8 @@ def compare(
     protocol, kind = Protocol(data), "detection" if measure in MEASURES["detection"] else "recognition"
     images = protocol.load(which).of_subjects(subjects).first(limit)
     images.labelled()
+    if kind == "detection":
+        images.fully_labelled()
     check_measure(kind, measure, points, rank)
     if len(set(labels)) < len(labels):
         raise BaselineError("two labels are the same")

@@ -13,6 +13,7 @@ from baseline.core.faces import Faces, label_boxes
 from baseline.evaluation.differences import Rated
 from baseline.evaluation.export import COLUMNS, records
 from baseline.formats.memory import BOX_COLUMNS
+from baseline.formats.names import read_names
 from baseline.formats.protocol import ImageSet
 from baseline.formats.scores import NO_SUBJECT, ScoreFile, Scores, best_first
 from baseline.stages.extract import Features
@@ -22,10 +23,17 @@ LANDMARKS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")  # as
 Columns = dict[str, Any]
 
 
-def to_dataframe(result: Any, files: Sequence[str | Path] | None = None) -> Any:
+def to_dataframe(result: Any, files: str | Path | Sequence[str | Path] | None = None) -> Any:
     """A row per face, or per operating point. `files` names the pictures of a list with one result for each."""
     pandas = require("pandas", "notebook")
-    result = list(result.curves.values()) if isinstance(result, Outcome) else result
+    if isinstance(result, Outcome):
+        if "names" in result.files:
+            return pandas.DataFrame(_names(result.files["names"]))
+        if not result.curves:
+            raise BaselineError("this outcome has no curves; for its faces, use read_scores on one of its `files`")
+        result = result.curves
+    if isinstance(result, Mapping) and _is_list_of([*result.values()], Rated):
+        result = list(result.values())
     if isinstance(result, ScoreFile):
         frame = pandas.DataFrame(_rows(result.files, result.rows))
         frame.attrs["coverage"] = result.coverage  # so that part of a set is not rated as the whole
@@ -38,8 +46,15 @@ def to_dataframe(result: Any, files: Sequence[str | Path] | None = None) -> Any:
     elif _is_list_of(result, Mapping):
         frame = pandas.DataFrame(result)
     else:
-        frame = pandas.DataFrame(_per_picture(result, files))
+        frame = pandas.DataFrame(_per_picture(result, [files] if isinstance(files, str | Path) else files))
     return frame.astype({name: "Int64" for name in frame.columns if name.startswith("subject_")})
+
+
+def _names(path: Path) -> Columns:
+    faces = read_names(path)
+    columns = {"file": [face.file for face in faces], **_boxes([face.box for face in faces])}
+    columns["detection_score"] = [face.detection_score for face in faces]
+    return columns | {"name": [face.name or None for face in faces], "score": [face.score for face in faces]}
 
 
 def _is_list_of(result: Any, kind: Any) -> bool:

@@ -78,7 +78,7 @@ def _rate(
         return None
     try:
         images = Protocol(experiment.data).load(which).of_subjects(experiment.subjects).first(experiment.limit)
-        if images.labels is None:
+        if images.labels is None or (kind == "detection" and images.main_faces_only):
             return None
         [curve] = evaluate(kind, images, files[0], points=[point], as_whole=True, work=work)
     except BaselineError as error:

@@ -24,6 +24,8 @@ def identify(
     results: str | Path = "results",
 ) -> Outcome:
     """Names the faces in files or folders. `gallery` is what `Pipeline.fit` takes, and `system` is fitted on it."""
+    if not os.path.isdir(gallery):
+        raise BaselineError(f"the gallery {gallery} is not a folder; it needs a subfolder or a picture for each person")
     system = system or Pipeline("light")
     images = _images([pictures] if isinstance(pictures, str | Path) else list(pictures))
     check_outputs([output], images.paths)

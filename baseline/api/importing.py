@@ -7,6 +7,7 @@ from baseline.datasets.linking import check_output, write_data
 from baseline.datasets.measuring import measured
 from baseline.datasets.people import on_main_faces, split_people
 from baseline.datasets.source import refuse_faults
+from baseline.formats.folders import person_of
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.stages.process import process
 
@@ -23,6 +24,7 @@ def import_people(source: str | Path, output: str | Path, system: Pipeline | Non
     found = process(images, call.experiment, call.work, call.executor)
     refuse_faults([*faults, *(f"{path}: {cause}" for path, cause in sorted(found.failures.items()))])
     pictures = on_main_faces(pictures, found.faces(), system.detector.declared.confident)
-    labelled = zip(pictures, found.covers, strict=True)
-    write_data(output, [picture for picture, forgotten in labelled if not forgotten], known, main_faces_only=True)
+    pictures = [picture for picture, forgotten in zip(pictures, found.covers, strict=True) if not forgotten]
+    known &= {person_of(picture.path.relative_to(source).as_posix()) for picture in pictures}
+    write_data(output, pictures, known, main_faces_only=True)
     return Protocol(output)

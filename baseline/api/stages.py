@@ -4,6 +4,7 @@ from pathlib import Path
 
 from baseline.api.pipeline import Data, Pipeline
 from baseline.core.errors import BaselineError, some
+from baseline.formats.folders import person_id
 from baseline.formats.protocol import Protocol
 from baseline.scoring.templates import Templates
 from baseline.stages import detect as detection
@@ -118,5 +119,23 @@ def load_features(source: Data, system: Pipeline | None = None, *, which: str = 
 
 def _with_templates(data: Data, system: Pipeline | None, subjects: int | None) -> tuple[Pipeline, Templates | None]:
     """A fitted pipeline keeps its templates, unless `subjects` asks for another gallery."""
-    system = system or Pipeline()
-    return system, system.usable_templates(Protocol(data).directory) if system.templates and not subjects else None
+    system, protocol = system or Pipeline(), Protocol(data)
+    if not system.templates or subjects:
+        return system, None
+    templates = system.usable_templates(protocol.directory)
+    if protocol.edition:
+        _check_ids(templates.names, protocol)
+    return system, templates
+
+
+def _check_ids(names: dict[int, str], protocol: Protocol) -> None:
+    """Scores are rated by id, so an id must stand for one person in the templates and in the labels."""
+    their_names = protocol.names
+    their_ids = {name: subject for subject, name in their_names.items()}
+    for subject, name in names.items():
+        clashes = their_names.get(subject, name) != name or their_ids.get(name, subject) != subject
+        if clashes or subject == person_id(name):  # the ids of a folder of people are in no protocol
+            raise BaselineError(
+                f"the pipeline was fitted on a gallery that numbers its people, such as {name}, otherwise than "
+                f"{protocol.directory} does. Use a pipeline that is not fitted, or `identify` to name the faces"
+            )

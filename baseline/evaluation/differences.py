@@ -1,5 +1,6 @@
 """Paired differences between two systems on one set."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,14 @@ from baseline.evaluation.curves import RANKING_SUM, Curve
 from baseline.evaluation.measures import Measure
 
 Rated = Curve | Measure
+Curves = Rated | Iterable[Rated] | Mapping[str, Rated]
+
+
+def as_list(curves: Curves) -> list[Rated]:
+    """From one curve, several, or the `curves` of an outcome."""
+    if isinstance(curves, Rated):
+        return [curves]
+    return list(curves.values() if isinstance(curves, Mapping) else curves)
 
 
 class Gap(NamedTuple):

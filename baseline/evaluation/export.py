@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from baseline.core.errors import BaselineError
 from baseline.core.files import as_text, writing
 from baseline.evaluation.curves import RANKING_SUM, Curve
-from baseline.evaluation.differences import Rated, differences
+from baseline.evaluation.differences import Curves, Rated, as_list, differences
 from baseline.evaluation.latex import latex_table
 from baseline.evaluation.tables import all_tables, footnote
 
@@ -25,10 +25,10 @@ def check_table_name(path: str | Path) -> None:
         raise BaselineError(f"{path}: a table's name must end in {', '.join(WRITERS)}")
 
 
-def write_table(curves: Rated | Iterable[Rated], path: str | Path) -> None:
+def write_table(curves: Curves, path: str | Path) -> None:
     """The ending picks the format: .csv, .md or .tex."""
     check_table_name(path)
-    curves = [curves] if isinstance(curves, Rated) else list(curves)
+    curves = as_list(curves)
     if len({(curve.title, *(point.name for point in curve.points())) for curve in curves}) != 1:
         raise BaselineError("a table needs one or more curves, all of the same measure, rank and operating points")
     with writing(path) as stream:

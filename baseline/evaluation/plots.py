@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from baseline.core.errors import BaselineError
 from baseline.core.files import writing
 from baseline.evaluation.curves import Curve
-from baseline.evaluation.differences import Rated
+from baseline.evaluation.differences import Curves, Rated, as_list
 from baseline.evaluation.labels import for_plot
 from baseline.evaluation.measures import Measure
 from baseline.evaluation.style import line_style, styled
@@ -54,7 +54,7 @@ def log_axis(axes: Axes, low: float, high: float) -> None:
 
 
 def plot_curves(
-    curves: Rated | Iterable[Rated],
+    curves: Curves,
     target: str | Path | Axes,
     counts: bool = False,
     log_x: bool = True,
@@ -72,7 +72,7 @@ def plot_curves(
     `size` is a file's width and height in inches, and `style` a matplotlib style. `note` says in a file's margin
     how many images have no row.
     """
-    curves = [curves] if isinstance(curves, Rated) else list(curves)
+    curves = as_list(curves)
     if len({(curve.kind, _x_name(curve)) for curve in curves}) != 1:
         raise BaselineError("a plot needs one or more curves, all of the same measure")
     check_look(log_x and isinstance(curves[0], Curve), size=size, xlim=xlim, ylim=ylim)

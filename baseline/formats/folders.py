@@ -1,6 +1,7 @@
 """Folders of pictures that have no protocol."""
 
 import json
+import logging
 import os
 import unicodedata
 from collections import defaultdict
@@ -9,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from baseline.core.errors import BaselineError, some
 from baseline.core.files import digest
 
+log = logging.getLogger(__name__)
 # Formats that cannot be read are listed too, so that they are reported and not passed over.
 IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm"),
@@ -33,7 +35,7 @@ def list_files(directory: Path) -> list[str]:
             below.clear()
             continue
         seen.add(os.path.realpath(folder))
-        shown = (name for name in sorted(below) if name[0] != "." and name not in ("__MACOSX", "@eaDir"))
+        shown = filter(_is_shown, sorted(below))
         below[:] = [name for name in shown if os.path.realpath(os.path.join(folder, name)) not in seen]
         above = "".join(f"{part}/" for part in Path(folder).relative_to(directory).parts)
         found += [above + name for name in names if name[0] != "."]
@@ -41,6 +43,10 @@ def list_files(directory: Path) -> list[str]:
     if garbled := [ascii(name) for name in garbled if is_image_name(name)]:
         raise BaselineError(f"{directory}: rename these files, whose names are not UTF-8: {some(garbled)}")
     return sorted(found)
+
+
+def _is_shown(folder: str) -> bool:
+    return folder[0] != "." and folder not in ("__MACOSX", "@eaDir")
 
 
 def list_people(directory: Path) -> dict[str, list[str]]:
@@ -52,6 +58,9 @@ def list_people(directory: Path) -> dict[str, list[str]]:
         people[person_of(file)].append(file)
     if not people:
         raise BaselineError(f"{directory} holds no pictures; it needs a subfolder or a picture for each person")
+    folders = (path.name for path in directory.iterdir() if path.is_dir() and _is_shown(path.name))
+    if empty := sorted(name for name in folders if composed(name) not in people):
+        log.warning("These folders of %s hold no picture, and are left out: %s", directory, some(empty))
     return dict(sorted(people.items()))
 
 

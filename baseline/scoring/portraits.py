@@ -9,6 +9,7 @@ from baseline.core.vectors import unit_length
 
 NEARLY = 0.6  # of the best agreement; a companion who is in every picture agrees as well as the person does
 AS_ALIKE = 0.8  # of a picture's cosine to its own person's other pictures
+FEWEST_IN_A_CROWD = 4  # faces; among fewer, one poor picture would tip the balance
 
 
 def agreeing(pictures: Sequence[Faces], least: float) -> list[Faces]:
@@ -22,6 +23,13 @@ def agreeing(pictures: Sequence[Faces], least: float) -> list[Faces]:
         agreement = np.delete(nearest, number, axis=1).mean(1)
         kept.append(faces[agreement >= NEARLY * agreement.max()] if agreement.max() >= least else faces)
     return kept
+
+
+def is_crowd(features: np.ndarray, least: float) -> bool:
+    """Whether these faces are of several people: none has a cosine of `least` with half of the others."""
+    features = unit_length(features)
+    alike = ((features @ face >= least).sum() - 1 for face in features)
+    return len(features) >= FEWEST_IN_A_CROWD and all(2 * count < len(features) - 1 for count in alike)
 
 
 def lookalikes(features: np.ndarray, owners: np.ndarray, least: float) -> dict[int, int]:

@@ -16,7 +16,7 @@ from baseline.formats.folders import list_people, person_id, person_of
 from baseline.formats.protocol import ImageSet
 from baseline.imaging.reader import TURNS, open_header, orientation, read_bytes
 from baseline.scoring.naming import stranger_cosine
-from baseline.scoring.portraits import agreeing, lookalikes
+from baseline.scoring.portraits import agreeing, is_crowd, lookalikes
 from baseline.scoring.scorer import LabelledFaces
 from baseline.scoring.templates import Templates
 from baseline.stages.engine import Engine, engine_of
@@ -44,7 +44,7 @@ def enroll_people(
         log.warning("No face was found in these pictures of the gallery: %s", _all(faceless))
     portraits = _portraits(folder, {file: faces for file, faces in seen.items() if len(faces)}, engine)
     if not portraits:
-        raise BaselineError(f"no face was found in any picture of {folder}, so nobody can be enrolled")
+        raise BaselineError(f"nobody in {folder} can be enrolled; it needs a subfolder or a picture for each person")
     gallery = gallery_of(engine, portraits.values)
     _tell_of_lookalikes(list(portraits), gallery.faces, images, engine)
     templates = fit_templates(engine, gallery, np.array(list(images.names)), found.store.settings, calibrated)
@@ -58,6 +58,8 @@ def _pictures(folder: Path, work: Work) -> ImageSet:
     """Less the forgotten."""
     files = sorted(file for own in list_people(folder).values() for file in own)
     images = work.forgotten.without_files(ImageSet("images", folder, files))
+    if not images.files:
+        raise BaselineError(f"every picture in {folder} has been forgotten, so nobody can be enrolled")
     names = {person_id(name): name for name in sorted(set(map(person_of, images.files)))}
     if back := [names[subject] for subject in work.forgotten.ids_in(folder) if subject in names]:
         raise BaselineError(
@@ -67,13 +69,18 @@ def _pictures(folder: Path, work: Work) -> ImageSet:
 
 
 def _portraits(folder: Path, pictures: dict[str, Faces], engine: Engine) -> dict[str, LabelledFaces]:
-    """The one face of each picture that is taken for its person's."""
+    """The one face of each picture that is taken for its person's. Whoever is in a mixed folder would get its name."""
     least, portraits = stranger_cosine(engine.extractor.strangers, CHANCE_AGREEMENT), {}
     for name, group in groupby(sorted(pictures, key=person_of), person_of):
-        files = list(group)
+        files, own = list(group), {}
         for file, faces in zip(files, agreeing([pictures[file] for file in files], least), strict=True):
             face = faces[[main_face(faces, _upright_size(folder / file))]] if len(faces) > 1 else faces
-            portraits[file] = LabelledFaces(**vars(face), subjects=np.array([person_id(name)]))
+            own[file] = LabelledFaces(**vars(face), subjects=np.array([person_id(name)]))
+        features = np.concatenate([np.asarray(face.features) for face in own.values()])
+        if engine.extractor.declared.strangers and is_crowd(features, least):  # a guessed figure is too rough for this
+            log.warning("%s shows several people, so it is left out. Give each person a folder", folder / name)
+        else:
+            portraits |= own
     return portraits
 
 

@@ -1,0 +1,69 @@
+"""Galleries and notebooks as hurried people use them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import baseline
+from baseline import BaselineError, Pipeline
+from baseline.samples import portraits
+
+MODELS = {"extractor": "lbphs", "min_face": 50}
+
+
+def people(folder, names):
+    for name, faces in zip(names, portraits(), strict=False):
+        Path(folder, name).mkdir(parents=True)
+        for number in range(4):
+            Image.fromarray(np.pad(faces[number], ((20, 20), (20, 20), (0, 0)))).save(f"{folder}/{name}/{number}.png")
+
+
+def test_a_folder_of_several_people_gives_nobody_its_name(cli, reference):
+    Path("models").mkdir()
+    Path("models/det_2.5g.onnx").symlink_to(reference / "data/models/scrfd_2.5g_kps.onnx")
+    Path("models/edgeface_xxs.pt").symlink_to(reference / "data/models/edgeface_xxs.pt")
+    folders = [folder for folder in sorted((reference / "data/lfw").glob("*/")) if len(list(folder.iterdir())) >= 5]
+    for folder in ("Ann", "Empty", "party"):
+        Path("gallery", folder).mkdir(parents=True)
+    for number in range(4):
+        shutil.copy(sorted(folders[0].iterdir())[number], "gallery/Ann")
+        shutil.copy(min(folders[number + 1].iterdir()), "gallery/party")
+    said = cli("identify", "--gallery", "gallery", "gallery/party").stderr
+    assert "party shows several people" in said and "left out: Empty" in said
+    assert "Enrolled 1 people from 4" in said and "Faces named: 0." in said
+
+
+def test_templates_that_number_people_otherwise_are_not_rated():
+    people("one", ["Ann", "Bob", "Cy"])
+    people("other", ["Al", "Ann", "Bob"])
+    for folder in ("one", "other"):
+        baseline.import_people(folder, f"{folder}-data", Pipeline(**MODELS))
+    for gallery in ("one", "other-data"):
+        with pytest.raises(BaselineError, match="numbers its people"):
+            baseline.score("one-data", Pipeline(threshold=0.5, **MODELS).fit(gallery))
+    assert baseline.score("one-data", Pipeline(threshold=0.5, **MODELS).fit("one-data")).files["scores"].exists()
+
+
+def test_an_import_does_not_bring_back_a_forgotten_name(cli):
+    people("source", ["Ann", "Bob"])
+    cli("forget", "-d", "source", "-s", "Ann", "--yes")
+    assert baseline.import_people("source", "data", Pipeline(**MODELS)).names == {1: "Bob"}
+
+
+def test_outcomes_go_into_tables_and_plots_as_they_are(caplog):
+    pytest.importorskip("pandas")
+    people("source", ["Ann", "Bob", "Cy"])
+    system = Pipeline(threshold=0.5, **MODELS)
+    baseline.import_people("source", "data", system)
+    curves = baseline.compare("data", [system], ["mine"]).curves
+    baseline.plot_curves(curves, "curves.png")
+    baseline.write_table(curves, "rates.md")
+    assert set(baseline.to_dataframe(curves).label) == {"mine"}
+    assert baseline.experiments()[0]["detection"] is None and "has no detection rate" not in caplog.text
+    with pytest.raises(BaselineError, match="read_scores"):
+        baseline.to_dataframe(baseline.detect("data", system))
+    named = baseline.to_dataframe(baseline.identify("source", "source/Bob/3.png", system))
+    assert named[["file", "name"]].values.tolist() == [["3.png", "Bob"]]
