@@ -21,11 +21,24 @@ def people(folder, names):
             Image.fromarray(np.pad(faces[number], ((20, 20), (20, 20), (0, 0)))).save(f"{folder}/{name}/{number}.png")
 
 
-def test_a_folder_of_several_people_gives_nobody_its_name(cli, reference):
+@pytest.fixture
+def folders(reference):
+    """Of people in the wild, with the trained networks at hand."""
     Path("models").mkdir()
     Path("models/det_2.5g.onnx").symlink_to(reference / "data/models/scrfd_2.5g_kps.onnx")
     Path("models/edgeface_xxs.pt").symlink_to(reference / "data/models/edgeface_xxs.pt")
-    folders = [folder for folder in sorted((reference / "data/lfw").glob("*/")) if len(list(folder.iterdir())) >= 5]
+    return [folder for folder in sorted((reference / "data/lfw").glob("*/")) if len(list(folder.iterdir())) >= 5]
+
+
+def test_a_person_under_two_names_does_not_keep_the_others_from_being_named(folders):
+    Path("gallery").mkdir()
+    for name, folder in zip("ABCDEFG", [*folders[:6], folders[5]], strict=True):
+        shutil.copy(min(folder.iterdir()), f"gallery/{name}.jpg")
+    faces = Pipeline("light").fit("gallery").predict(max(folders[0].iterdir()))
+    assert [face.name for face in faces if face.name] == ["A"]
+
+
+def test_a_folder_of_several_people_gives_nobody_its_name(cli, folders):
     for folder in ("Ann", "Empty", "party"):
         Path("gallery", folder).mkdir(parents=True)
     for number in range(4):

@@ -54,6 +54,9 @@ class Calibration:
         return max(counted, self.upper + reach * (self.upper - self.median))
 
 
+NOBODY = Calibration(np.zeros(0))  # has played a stranger
+
+
 def pair_rate(rate: float, subjects: int) -> float:
     """How often a stranger may pass for one given subject, if they may pass for any at this `rate`."""
     return float(-np.expm1(np.log1p(-rate) / subjects))
@@ -76,7 +79,7 @@ def calibrate(gallery: Gallery, scores_against: Callable[[Gallery, LabelledFaces
                 continue
             owners.append(strangers.subjects)
     if not scores:
-        return Calibration(np.zeros(0))
+        return NOBODY
     median, upper = np.quantile(np.concatenate(scores, axis=None), [0.5, 1 - UPPER]).tolist()
     best = np.sort(np.concatenate([part.max(1) for part in scores]))
     return Calibration(best, people_among(np.concatenate(owners)), median, upper)

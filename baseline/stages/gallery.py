@@ -15,6 +15,7 @@ from baseline.execution.executor import Executor
 from baseline.formats.folders import list_people, person_id, person_of
 from baseline.formats.protocol import ImageSet
 from baseline.imaging.reader import TURNS, open_header, orientation, read_bytes
+from baseline.scoring.calibration import NOBODY, calibrate
 from baseline.scoring.naming import stranger_cosine
 from baseline.scoring.portraits import agreeing, is_crowd, lookalikes
 from baseline.scoring.scorer import LabelledFaces
@@ -46,8 +47,12 @@ def enroll_people(
     if not portraits:
         raise BaselineError(f"nobody in {folder} can be enrolled; it needs a subfolder or a picture for each person")
     gallery = gallery_of(engine, portraits.values)
-    _tell_of_lookalikes(list(portraits), gallery.faces, images, engine)
-    templates = fit_templates(engine, gallery, np.array(list(images.names)), found.store.settings, calibrated)
+    alike = _lookalikes(list(portraits), gallery.faces, images, engine)
+    templates = fit_templates(engine, gallery, np.array(list(images.names)), found.store.settings, calibrated=False)
+    if calibrated:  # someone who is filed under two names would pass for a stranger with a perfect score
+        sound = [face for file, face in portraits.items() if file not in alike]
+        calibration = calibrate(gallery_of(engine, sound.copy), engine.scorer.known_scores) if sound else NOBODY
+        templates = replace(templates, calibration=calibration)
     if len(templates.missing):
         log.warning("These people cannot be named: %s", _all(map(images.name_of, templates.missing.tolist())))
     log.info("Enrolled %d people from %d pictures", (templates.subjects >= 0).sum(), len(portraits))
@@ -84,11 +89,13 @@ def _portraits(folder: Path, pictures: dict[str, Faces], engine: Engine) -> dict
     return portraits
 
 
-def _tell_of_lookalikes(files: list[str], faces: LabelledFaces, images: ImageSet, engine: Engine) -> None:
+def _lookalikes(files: list[str], faces: LabelledFaces, images: ImageSet, engine: Engine) -> set[str]:
+    """The pictures that seem to be another person's. A warning names them."""
     least = stranger_cosine(engine.extractor.strangers, CHANCE_LOOKALIKES / (len(files) * len(images.names)))
     if alike := lookalikes(np.asarray(faces.features), faces.subjects, least):
         pairs = (f"{files[row]} (like {images.name_of(subject)})" for row, subject in alike.items())
         log.warning("These pictures of the gallery look like another of its people: %s", _all(pairs))
+    return {files[row] for row in alike}
 
 
 def _upright_size(path: Path) -> tuple[int, int]:
