@@ -1,5 +1,6 @@
 """Galleries and notebooks as hurried people use them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -64,6 +65,14 @@ def test_an_import_does_not_bring_back_a_forgotten_name(cli):
     people("source", ["Ann", "Bob"])
     cli("forget", "-d", "source", "-s", "Ann", "--yes")
     assert baseline.import_people("source", "data", Pipeline(**MODELS)).names == {1: "Bob"}
+
+
+def test_boxes_in_shares_are_not_taken_for_pixels():
+    people("source", ["Ann"])
+    images, boxes = [{"id": 1, "file_name": "Ann/0.png"}], [{"image_id": 1, "bbox": [0.2, 0.2, 0.6, 0.6]}]
+    Path("source/labels.json").write_text(json.dumps({"images": images, "annotations": boxes}))
+    with pytest.raises(BaselineError, match="must be in pixels"):
+        baseline.import_boxes("coco", "source", "data")
 
 
 def test_outcomes_go_into_tables_and_plots_as_they_are(caplog):

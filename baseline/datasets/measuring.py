@@ -56,6 +56,8 @@ def _in_pixels(picture: Picture, stored: tuple[int, int], turned: int, faults: l
             faults.append(f"{box.where}: the box in {picture.path.name} needs a width and a height above zero")
         elif (values[:2] >= size).any() or (values[:2] + values[2:] <= 0).any():
             faults.append(f"{box.where}: the box lies outside {picture.path.name}")
+        elif picture.size != SHARES and values.max() <= 1 and values[2:].min() < 1:
+            faults.append(f"{box.where}: the box seems to be in shares of {picture.path.name}; it must be in pixels")
         else:  # a box that was drawn twice is one face
             kept[*values, box.person, box.ignored] = replace(box, box=tuple(values.tolist()))
     return replace(picture, boxes=list(kept.values()), size=size)

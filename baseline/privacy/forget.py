@@ -243,7 +243,7 @@ def _sources(protocol: Protocol, sets: list[ImageSet], asked: Forgotten, subject
         covers = [asked.cover(path) for path in images.paths]
         for path, cover in zip(images.paths, covers, strict=True):
             if cover and path.exists():
-                boxes = "; ".join(",".join(f"{value:.0f}" for value in box) for box in cover.boxes)
+                boxes = "; ".join(dict.fromkeys(",".join(f"{value:.0f}" for value in box) for box in cover.boxes))
                 place = f"{path}, a link to {path.resolve()}" if path.is_symlink() else path
                 listed.append(f"{place}: " + ("the whole image" if cover.whole else f"the face at {boxes}"))
         table, whole = protocol.tables().get(images.name), np.array([bool(cover and cover.whole) for cover in covers])

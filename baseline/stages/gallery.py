@@ -75,7 +75,7 @@ def _pictures(folder: Path, work: Work) -> ImageSet:
 
 def _portraits(folder: Path, pictures: dict[str, Faces], engine: Engine) -> dict[str, LabelledFaces]:
     """The one face of each picture that is taken for its person's. Whoever is in a mixed folder would get its name."""
-    least, portraits = stranger_cosine(engine.extractor.strangers, CHANCE_AGREEMENT), {}
+    least, portraits = stranger_cosine(engine.extractor.strangers, CHANCE_AGREEMENT), dict[str, LabelledFaces]()
     for name, group in groupby(sorted(pictures, key=person_of), person_of):
         files, own = list(group), {}
         for file, faces in zip(files, agreeing([pictures[file] for file in files], least), strict=True):

@@ -38,7 +38,7 @@ def identify(
         write_names(path, faces)
     if display:
         _draw(images, found, faces, results)
-    _summarise(found, faces, namer)
+    _summarise(images.files, found, faces, namer)
 
 
 def _named(images: ImageSet, found: Processed, namer: Namer) -> Iterator[NamedFace]:
@@ -64,12 +64,14 @@ def _draw(images: ImageSet, found: Processed, faces: list[NamedFace], results: R
                 draw_faces(images.directory / file, boxes, names, folder / picture_name(file, shown), colours)
 
 
-def _summarise(found: Processed, faces: list[NamedFace], namer: Namer) -> None:
+def _summarise(files: list[str], found: Processed, faces: list[NamedFace], namer: Namer) -> None:
     counts = Counter(face.name for face in faces)
     strangers, read = counts.pop("", 0), [entry for entry in found.entries if entry]
     log.info("The threshold is %.4f, %s", *namer.threshold)
     log.info("Faces named: %d. People among them: %d. Strangers: %d", counts.total(), len(counts), strangers)
-    if faceless := len(read) - len({face.file for face in faces}):
+    shown = {face.file for face in faces}
+    searched = zip(files, found.entries, found.covers, strict=True)
+    if faceless := sum(1 for file, entry, cover in searched if entry and not cover and file not in shown):
         log.info("Pictures without a face: %d", faceless)
     if weak := sum(entry.faces for entry in read) - len(faces):
         log.info("Detections that are left out, since they score below %g: %d", namer.confident, weak)
