@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # ONNX Runtime reports to its maker unless this is set before it is imported, by us or by a plug-in.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
