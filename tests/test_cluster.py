@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -112,7 +113,9 @@ def slurm(tmp_path, monkeypatch):
 
 
 def score_files(folder):
-    files = {path.name: path.read_bytes() for path in Path(folder).glob("results/*/validation-*.txt")}
+    """Their rows, without the mark of a file that lacks an image."""
+    paths = Path(folder).glob("results/*/validation-*.txt")
+    files = {path.name: re.sub(rb"# PARTIAL.*\n", b"", path.read_bytes()) for path in paths}
     assert len(files) == 2
     return files
 

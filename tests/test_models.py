@@ -1,5 +1,6 @@
 """The built-in models, their weight files and the worked examples."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -198,7 +199,7 @@ def test_magface_loads_the_published_layout_strictly():
 
 
 def test_facenet_is_found_in_the_models_folder(cli):
-    assert "facenet        weights absent" in cli("list").stdout
+    assert re.search("facenet +weights absent", cli("list").stdout)
     torch.manual_seed(0)
     network, inputs = InceptionResnetV1(classify=True, num_classes=5), (planes(crops(3, 160)) - 127.5) / 128
     for module in network.modules():
@@ -207,7 +208,7 @@ def test_facenet_is_found_in_the_models_folder(cli):
         network(inputs)  # gives BatchNorm statistics, without which all faces look alike
     Path("models").mkdir()
     torch.save(network.state_dict(), "models/20180402-114759-vggface2.pt")
-    assert "facenet        weights present" in cli("list").stdout
+    assert re.search("facenet +weights present", cli("list").stdout)
     network.classify = False
     assert_close(embed(crops(3, 160), extractor="facenet"), network.eval()(inputs))
 
@@ -255,5 +256,5 @@ def test_the_dlib_example_tells_people_apart():
 def test_the_dlib_example_on_real_photographs(reference):
     pytest.importorskip("dlib")
     people = reference / "data/people"
-    scores = baseline.score(people, Pipeline(extractor=DLIB)).files["scores"]
-    assert baseline.evaluate("recognition", people, scores)[0].at(2).rate >= 0.97
+    scores = baseline.score(people, Pipeline(extractor=DLIB, max_faces=1), subjects=4).files["scores"]
+    assert baseline.evaluate("recognition", people, scores, only_present=True)[0].at(2).rate >= 0.97

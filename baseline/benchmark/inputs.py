@@ -43,7 +43,7 @@ def make_frames(folder: Path, count: int) -> ImageSet:
 def make_pictures(folder: Path) -> ImageSet:
     """Small portraits, like those of a watchlist."""
     (folder / "validation").mkdir(parents=True)
-    rng, rows = np.random.default_rng(0), []
+    rng, rows = np.random.default_rng(0), list[tuple]()
     for person, picture in np.ndindex(PEOPLE, PICTURES):
         scene, [box] = compose([portraits()[person, picture]], PICTURE, (1.2, 1.5), rng)
         name = f"picture{len(rows):04d}.jpg"

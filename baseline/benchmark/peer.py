@@ -29,7 +29,7 @@ class Facenet:
 
     def load(self, threads: int) -> Callable[[Path], None]:
         detector = facenet_cascade(thresholds=[0.1, 0.2, 0.2], keep_all=True, device=self.device)
-        network = self.weights and plain_network(self.weights, self.device)
+        network = plain_network(self.weights, self.device) if self.weights else None
 
         @torch.inference_mode()
         def process(path: Path) -> None:

@@ -69,7 +69,7 @@ def _loss(features: Tensor, people: Tensor, targets: Tensor) -> Tensor:
 def _early(network: nn.Module) -> list[nn.Parameter]:
     """The weights that come first in the network. Single numbers are constants, such as a pixel scale."""
     weights = [one for one in network.parameters() if one.numel() > 1]
-    left, early = EARLY_SHARE * sum(one.numel() for one in weights), []
+    left, early = EARLY_SHARE * sum(one.numel() for one in weights), list[nn.Parameter]()
     for one in weights:
         if early and one.numel() > left:
             break
