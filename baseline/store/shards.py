@@ -98,8 +98,8 @@ class Store:
         sizes = set()
         for shard in self._shards() if is_identified(self.settings) else ():
             try:
-                _, index = read_hdf5(shard, self.kind, *INDEX, having, "format")
-                outdated = _misread_by_format_1(shard, self.kind) if index["format"] == 1 else ()
+                _, index = read_hdf5(shard, self.kind, *INDEX, having, "paths", "format")
+                outdated = _misread_by_format_1(index["paths"]) if index["format"] == 1 else ()
             except BaselineError as error:
                 log.warning("%s; its images will be done again", error)
                 continue
@@ -164,9 +164,8 @@ def _entries(shard: Path, arrays: dict[str, Any]) -> list[Entry]:
     return [Entry(shard, at, content, sums[at], counts[at]) for at, content in enumerate(arrays["contents"])]
 
 
-def _misread_by_format_1(shard: Path, kind: str) -> set[int]:
+def _misread_by_format_1(paths: list[str]) -> set[int]:
     """The places of the images that may have 10 to 14 bits, which release 0.1.0 saw as nearly black."""
-    paths = read_hdf5(shard, kind, "paths")[1]["paths"]
     return {at for at, path in enumerate(paths) if not path.lower().endswith((".jpg", ".jpeg"))}
 
 
