@@ -14,7 +14,7 @@ from baseline.evaluation.reproduction import diff
 from baseline.formats.protocol import Protocol
 from baseline.imaging.frames import Frames
 
-KEPT = "share of boxes scored 0.9 or more that are kept at IoU 0.7"
+KEPT = "share of confident boxes that are kept at IoU 0.7"
 RATE = "change of the detection rate at one false alarm per image"
 COSINE = "lowest cosine to float32 on the same crop"
 ROWS = "share of the CPU's uccs-2018 rows reproduced"
@@ -30,7 +30,7 @@ def parity(data: Path, settings: dict[str, Any]) -> Figures:
 
     files = [detections(fast, "fast"), detections(exact, "exact")]
     ours, wanted = (baseline.read_scores(file).on(images.files) for file in files)
-    wanted = wanted[wanted.scores >= 0.9]
+    wanted = wanted[wanted.scores >= exact.detector.declared.confident]
     first, second = same_image_pairs(wanted.image, ours.image)
     kept = np.unique(first[iou(wanted.boxes[first], ours.boxes[second]) >= 0.7])
     rates = [curve.at(len(images)).rate for curve in baseline.evaluate("detection", data, files, work=None)]
