@@ -1,4 +1,4 @@
-"""The figures of docs/clusters.md. The rates need two idle cores.
+"""The figures for a cluster in docs/performance.md. The rates need two idle cores.
 
 python -m baseline.benchmark.cluster                             made frames of 18 MP, and untrained SE-VGG2
 python -m baseline.benchmark.cluster -d DATA --extractor lbphs   your own validation images and extractor
