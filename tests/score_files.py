@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from baseline.core.editions import EDITIONS
-from baseline.formats.protocol import LABELLED
+from baseline.formats.rows import LABELLED
 
 
 def write_csv(path, rows):

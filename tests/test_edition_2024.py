@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import baseline
-from baseline.formats.protocol import LABELLED, LANDMARKS
+from baseline.formats.rows import LABELLED, LANDMARKS
 
 
 def write_rows(path, rows):

@@ -15,7 +15,7 @@ import baseline
 from baseline.core.landmarks import TEMPLATE, in_order, mirrored
 from baseline.detection.outside import score_file_faces
 from baseline.evaluation.reproduction import diff
-from baseline.formats.protocol import LABELLED, LANDMARKS
+from baseline.formats.rows import LABELLED, LANDMARKS
 
 SUBJECTS = range(1, 13)
 FACES = [(f"{subject:04d}.jpg", subject, (100 + 40 * subject, 300 - 10 * subject, 60, 80)) for subject in SUBJECTS]

@@ -10,7 +10,7 @@ from baseline import AlignedCrop, BaselineError, Detector, Extractor, Pipeline, 
 from baseline.core.boxes import iou
 from baseline.core.files import write_rows
 from baseline.core.opencv import cv2
-from baseline.formats.protocol import LABELLED
+from baseline.formats.rows import LABELLED
 from baseline.imaging.frames import Frames
 from baseline.samples import compose, portraits
 

@@ -14,7 +14,7 @@ from PIL import Image
 from score_files import lay_out, random_case, results, write_csv, write_rows
 
 import baseline
-from baseline.formats.protocol import LABELLED, LANDMARKS
+from baseline.formats.rows import LABELLED, LANDMARKS
 from baseline.report import pictures
 from baseline.samples import portraits
 from baseline.store.ledger import noted_outputs

@@ -11,7 +11,7 @@ from baseline.api.stages import run, score
 from baseline.core.errors import BaselineError
 from baseline.core.faces import UNKNOWN
 from baseline.core.files import write_rows, writing
-from baseline.formats.protocol import LABELLED
+from baseline.formats.rows import LABELLED
 from baseline.formats.scores import read_scores
 from baseline.imaging.drawing import GREEN, draw_faces
 from baseline.samples import compose, portraits

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from baseline.evaluation.tables import format_table
-from baseline.formats.protocol import LABELLED
+from baseline.formats.rows import LABELLED
 from baseline.formats.scores import Scores, write_scores
 
 ROWS_PER_IMAGE, FACES_PER_IMAGE, SUBJECTS, PAIRS = 5, 2, 1000, 10

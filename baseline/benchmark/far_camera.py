@@ -10,7 +10,7 @@ from baseline.core.errors import BaselineError
 from baseline.core.faces import UNKNOWN
 from baseline.core.files import writing
 from baseline.formats.folders import list_people
-from baseline.formats.protocol import LABELLED
+from baseline.formats.rows import LABELLED
 from baseline.imaging.reader import read_image
 
 SIDE = 250

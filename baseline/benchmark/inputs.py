@@ -12,7 +12,8 @@ import torch
 from baseline.core.faces import Faces
 from baseline.extraction.se_vgg2 import MEAN
 from baseline.extraction.se_vgg2.network import SeResNet50
-from baseline.formats.protocol import LABELLED, ImageSet, Protocol
+from baseline.formats.protocol import ImageSet, Protocol
+from baseline.formats.rows import LABELLED
 from baseline.formats.scores import Scores, write_scores
 from baseline.samples import PEOPLE, PICTURES, compose, portraits
 from baseline.store.shards import Source, Store

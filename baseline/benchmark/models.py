@@ -23,7 +23,7 @@ from baseline.core.opencv import cv2
 from baseline.core.settings import options_of
 from baseline.evaluation.tables import format_table
 from baseline.extraction.magface import IResNet100
-from baseline.formats.protocol import LABELLED
+from baseline.formats.rows import LABELLED
 from baseline.imaging.frames import Frames
 from baseline.samples import compose, portraits
 

@@ -15,7 +15,8 @@ from baseline.core.faces import UNKNOWN, Labels, label_boxes
 from baseline.core.progress import progress
 from baseline.evaluation.mixups import check_box_order, check_shift
 from baseline.formats.origin import made_for, refuse_other_set
-from baseline.formats.protocol import LAYOUT, ImageSet, Protocol, tidy_name
+from baseline.formats.protocol import LAYOUT, ImageSet, Protocol
+from baseline.formats.rows import tidy_name
 from baseline.formats.scores import NO_SUBJECT, ScoreFile, read_scores
 from baseline.formats.tables import Table
 from baseline.imaging.reader import decode_rgbx, read_bytes, reading_threads

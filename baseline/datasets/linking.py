@@ -14,7 +14,7 @@ from baseline.core.faces import UNKNOWN
 from baseline.core.files import write_rows
 from baseline.datasets.source import Picture
 from baseline.formats.about import About
-from baseline.formats.protocol import IGNORE, LABELLED, as_cells
+from baseline.formats.rows import IGNORE, LABELLED, as_cells
 
 RULES = EDITIONS[2018]
 

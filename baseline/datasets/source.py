@@ -14,7 +14,7 @@ from msgspec import ValidationError
 
 from baseline.core.errors import BaselineError, some
 from baseline.formats.folders import list_files, list_images
-from baseline.formats.protocol import tidy_name
+from baseline.formats.rows import tidy_name
 
 SHARES = (1.0, 1.0)  # the size of a picture whose boxes are shares of its width and height
 SETS = {

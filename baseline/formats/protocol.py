@@ -1,6 +1,5 @@
 """A data folder: which images each set has, and their labels."""
 
-import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,23 +9,28 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from baseline.core.editions import EDITIONS, Edition
 from baseline.core.errors import BaselineError, some
 from baseline.core.faces import UNKNOWN, Labels, Regions
 from baseline.core.guard import is_among
-from baseline.core.landmarks import LEVEL, fit_similarity, in_order, mirrored
 from baseline.formats.about import NAME as ABOUT
 from baseline.formats.about import About
 from baseline.formats.folders import composed, is_image_name, list_images
-from baseline.formats.tables import Block, Table, repeats
+from baseline.formats.rows import (
+    LABELLED,
+    LANDMARKS,
+    faceless_rows,
+    gallery_landmarks,
+    gallery_name,
+    ignored_rows,
+    image_names,
+    refuse_repeats,
+    row_labels,
+    starts_with_image,
+)
+from baseline.formats.tables import Table
 
-log = logging.getLogger(__name__)
-BOX = ("FACE_X", "FACE_Y", "FACE_WIDTH", "FACE_HEIGHT")
-LABELLED = ("FACE_ID", "FILE", "SUBJECT_ID", *BOX)
-LANDMARKS = tuple(f"{point}_{axis}" for point in ("REYE", "LEYE", "NOSE", "RMOUTH", "LMOUTH") for axis in "XY")
-IGNORE = "IGNORE"  # an optional column: 1 for a box that is no face, and in which nothing counts
 LAYOUT = (
     "A data folder needs protocol/training.csv and protocol/validation.csv, with the images in training/ and "
     "validation/ (or, in the 2024 layout, gallery.csv and validation.csv); `baseline import` makes one"
@@ -213,30 +217,30 @@ class Protocol:
                 f"{self.directory} has no {which} set ({missing}); its sets are: {some(tables) or 'none'}"
             )
         directory, about = self.rules.image_folder(self.directory, which), self.about
-        read = partial(
-            Table, tables[which], faults=faults, is_row=partial(_starts_with_image, tables[which], directory)
-        )
+        read = partial(Table, tables[which], faults=faults, is_row=partial(starts_with_image, tables[which], directory))
         table = read(["FILE"])
         if which == self.rules.training and self.rules.has_gallery:
             table = read(("FILE", "SUBJECT_ID", *LANDMARKS))
         elif which in ("training", "validation") or set(table.names) & set(LABELLED[2:]):
             table = read(LABELLED)
         blocks = list(table.blocks())
-        names = [name for block in blocks for name in _file_names(block)]
+        names = [name for block in blocks for name in image_names(block)]
         if not names:
             raise BaselineError(f"{table.path} lists no images")
-        rows = Labels.join([_labels(block) for block in blocks]) if "SUBJECT_ID" in table.names else None
+        rows = Labels.join([row_labels(block) for block in blocks]) if "SUBJECT_ID" in table.names else None
         if rows is not None and rows.landmarks is not None:
-            names = [_gallery_name(directory, *row) for row in zip(names, rows.subjects, strict=True)]
-            rows = replace(rows, landmarks=_gallery_landmarks(table, rows.landmarks))
+            names = [gallery_name(directory, *row) for row in zip(names, rows.subjects, strict=True)]
+            rows = replace(rows, landmarks=gallery_landmarks(table, rows.landmarks))
         numbers = {name: number for number, name in enumerate(sorted(set(names)))}
         images = ImageSet(which, directory, list(numbers), None, self.edition, names=about.names)
         if rows is None:
             return images
         image = np.array([numbers[name] for name in names])
         rows = replace(rows, image=image, excluded=np.isin(rows.face_ids, self._excluded(which, faults)))
-        faceless, ignored = (np.concatenate([kind(block) for block in blocks]) for kind in (_faceless, _ignored))
-        _refuse_repeats(table, rows, faceless)
+        faceless, ignored = (
+            np.concatenate([kind(block) for block in blocks]) for kind in (faceless_rows, ignored_rows)
+        )
+        refuse_repeats(table, rows, faceless)
         regions = Regions.all_of(len(images)) if about.main_faces_only else Regions(image, rows.boxes)[ignored]
         return replace(
             images, labels=rows[~faceless & ~ignored], ignored=regions, main_faces_only=about.main_faces_only
@@ -250,89 +254,3 @@ class Protocol:
         for block in blocks:
             block.refuse_extra_cells()
         return np.concatenate([block.numbers("FACE_ID", whole=True) for block in blocks])
-
-
-def as_cells(values: ArrayLike) -> list[str]:
-    """Numbers for a protocol file, with every digit that they have."""
-    return [repr(value).removesuffix(".0") for value in np.ravel(values).tolist()]
-
-
-def tidy_name(name: str) -> str:
-    return name.replace("\\", "/").removeprefix("./")
-
-
-def _starts_with_image(table: Path, directory: Path, line: str) -> bool:
-    """Whether a # is part of an image's name, or takes that image's row out. The image folder tells."""
-    name = re.split(r"[,;\t|]", line)[0].strip()
-    if not is_image_name(name):
-        return False
-    if (directory / name).exists():
-        return True
-    if name.startswith("# ") or (directory / name[1:]).exists():
-        return False
-    raise BaselineError(f"{table}: {name} may be a comment or a file; quote the name, or put a space after the #")
-
-
-def _file_names(block: Block) -> list[str]:
-    block.refuse_extra_cells()
-    names = [tidy_name(name) for name in block.file_names()]
-    outside = [name[:1] == "/" or "\0" in name or (".." in name and ".." in name.split("/")) for name in names]
-    block.refuse(np.array(outside, bool), "FILE must be a path inside the set's image folder")
-    return names
-
-
-def _faceless(block: Block) -> np.ndarray:
-    """A row with nothing but an image's name lists an image without a face."""
-    if not set(LABELLED) <= set(block.table.names):
-        return np.zeros(len(block), bool)
-    empty = block.empty("FACE_ID", "SUBJECT_ID", *BOX)
-    return empty & np.array(list(map(is_image_name, block.text("FILE"))), bool) if empty.any() else empty
-
-
-def _ignored(block: Block) -> np.ndarray:
-    if IGNORE not in block.table.names:
-        return np.zeros(len(block), bool)
-    flags = np.nan_to_num(block.numbers(IGNORE, wanted=~block.empty(IGNORE)[:, None])[:, 0])
-    block.refuse(~np.isin(flags, (0, 1)), "IGNORE must be 1, 0 or empty")
-    return flags == 1
-
-
-def _labels(block: Block) -> Labels:
-    """One for each row, also for those that hold no face."""
-    filled = ~_faceless(block)[:, None]
-    subjects = block.numbers("SUBJECT_ID", wanted=filled, whole=True)[:, 0]
-    block.refuse(subjects < UNKNOWN, "SUBJECT_ID is below -1; write -1 for an unknown face")
-    if set(LABELLED) <= set(block.table.names):
-        boxes, landmarks = block.numbers(*BOX, wanted=filled.repeat(4, 1)), None
-        face_ids = block.numbers("FACE_ID", wanted=filled, whole=True)[:, 0]
-        block.refuse((boxes[:, 2:] <= 0).any(1), "a face's width and height must be above zero")
-    else:
-        boxes, landmarks = np.full((len(block), 4), np.nan), block.numbers(*LANDMARKS).reshape(-1, 5, 2)
-        face_ids = block.lines
-        block.refuse(np.ptp(landmarks, axis=1).max(1) < 1, "the landmarks must be five points, in pixels")
-    subjects = np.nan_to_num(subjects, nan=UNKNOWN).astype(int)
-    face_ids = np.where(np.isnan(face_ids), -block.lines, face_ids).astype(int)
-    blank = np.zeros(len(block), int)
-    return Labels(blank, boxes, subjects, face_ids, blank.astype(bool), block.lines, landmarks)
-
-
-def _gallery_landmarks(table: Table, landmarks: np.ndarray) -> np.ndarray:
-    if swapped := mirrored(landmarks).sum():
-        log.debug("%s: %d rows have left and right swapped, and are read the right way round", table.path, swapped)
-        landmarks = in_order(landmarks)
-    if np.median(np.abs(np.angle(fit_similarity(LEVEL, np.nan_to_num(landmarks))[0]))) > np.radians(60):
-        table.fault(table.header_line, "the landmarks show no upright faces; are x and y, or eyes and mouth, swapped?")
-    return landmarks
-
-
-def _refuse_repeats(table: Table, rows: Labels, faceless: np.ndarray) -> None:
-    """A row that was pasted twice would count as a missed face, and one that was cut short as no face."""
-    for row, earlier in repeats(np.column_stack([rows.face_ids, rows.image, rows.boxes])):
-        table.fault(rows.lines[row], f"repeats the face of line {rows.lines[earlier]}")
-    for line in rows.lines[faceless & np.isin(rows.image, rows.image[~faceless])]:
-        table.fault(line, "has no face, though other rows give this image some; complete the row or delete it")
-
-
-def _gallery_name(directory: Path, name: str, subject: int) -> str:
-    """The 2024 gallery keeps each subject's images in a folder that FILE may leave out."""
-    return name if "/" in name or (directory / name).exists() else f"{subject:04d}/{name}"

@@ -16,7 +16,7 @@ from baseline.core.files import writing
 from baseline.formats.coverage import WHOLE, Coverage
 from baseline.formats.folders import composed
 from baseline.formats.headers import check_commented_header, headed_subjects
-from baseline.formats.protocol import LANDMARKS, tidy_name
+from baseline.formats.rows import LANDMARKS, tidy_name
 from baseline.formats.tables import Block, Table, repeats
 
 BOX = ("BB_X", "BB_Y", "BB_WIDTH", "BB_HEIGHT")

@@ -12,7 +12,8 @@ from baseline.core.errors import BaselineError, ImageError, some
 from baseline.core.faces import label_boxes
 from baseline.core.files import digest
 from baseline.formats.folders import composed
-from baseline.formats.protocol import ImageSet, Protocol, tidy_name
+from baseline.formats.protocol import ImageSet, Protocol
+from baseline.formats.rows import tidy_name
 from baseline.imaging.reader import read_bytes
 from baseline.privacy.metadata import bare_image
 from baseline.store.forgotten import Forgotten, Mark, mark_of

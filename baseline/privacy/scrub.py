@@ -22,7 +22,8 @@ from baseline.core.guard import check_outputs
 from baseline.core.progress import progress
 from baseline.core.signals import ending_cleanly
 from baseline.formats.about import About
-from baseline.formats.protocol import IGNORE, LABELLED, LANDMARKS, ImageSet, Protocol, as_cells
+from baseline.formats.protocol import ImageSet, Protocol
+from baseline.formats.rows import IGNORE, LABELLED, LANDMARKS, as_cells
 from baseline.imaging.reader import read_bytes
 from baseline.privacy.marking import image_sets
 from baseline.privacy.metadata import bare_image

@@ -10,7 +10,7 @@ import yaml
 
 from baseline.datasets.source import SETS, SHARES, Box, Picture, Source, numbers
 from baseline.formats.folders import is_image_name, list_images
-from baseline.formats.protocol import tidy_name
+from baseline.formats.rows import tidy_name
 
 LENGTHS = (5, 6, 15, 20)  # a box; with a score or track; with five landmarks, and with their visibility
 CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "labels/classes.txt")
