@@ -1,7 +1,10 @@
 """What torch and TorchCodec do on a GPU, played by stand-ins on any machine."""
 
 import io
+import shutil
+import threading
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,3 +126,28 @@ def test_an_image_is_read_without_pinned_memory_where_there_is_none(monkeypatch,
     monkeypatch.setattr(torch, "empty", refuse)
     monkeypatch.setattr(torch.Tensor, "to", lambda tensor, _: tensor)
     np.testing.assert_array_equal(decoder._libjpeg(jpeg, torch.device("cuda", 0)), decode_rgbx(jpeg))
+
+
+def test_reading_ahead_gives_the_same_rows_and_names_the_same_damaged_file(cli, monkeypatch, finished_demo):
+    photos = Path(shutil.copytree(finished_demo / "data/validation", "photos"))
+    damaged = sorted(photos.iterdir())[1]
+    damaged.write_bytes(b"no picture")
+    each_file, threads = decoder.each_file, set()
+
+    def as_for_a_gpu(work, items, _, *pool):
+        def watched(item):
+            threads.add(threading.current_thread().name.partition("_")[0])
+            return work(item)
+
+        return each_file(watched, items, torch.device("cuda"), *pool)
+
+    def rows(name):
+        result = cli("detect", "-d", photos, "--work", name, "-w", f"{name}.txt", status=1)
+        assert damaged.name in result.output
+        return Path(f"{name}.txt").read_text()
+
+    in_turn = rows("in-turn")
+    monkeypatch.setattr("baseline.stages.shards.each_file", as_for_a_gpu)
+    monkeypatch.setattr(decoder, "each_file", as_for_a_gpu)
+    assert rows("ahead") == in_turn
+    assert threads == {"read", "decode"}
