@@ -11,6 +11,7 @@ from torch import nn
 import baseline
 from baseline import BaselineError, BoxCrop, Extractor, Pipeline, Pixels
 from baseline.core.opencv import cv2
+from baseline.core.vectors import unit_length
 from baseline.models.tuned import read_tuned
 from baseline.samples import portraits
 from baseline.training.extractor import judging, trainer
@@ -145,6 +146,30 @@ def test_a_resumed_run_ends_like_an_undisturbed_one(faded, monkeypatch):
     )
 
 
+def test_a_run_without_a_gradient_scaler_resumes_with_one_as_on_a_gpu(faded, monkeypatch):
+    train, scaler, scaled = trainer.ExtractorTrainer.train, torch.amp.GradScaler, []
+
+    def stopping_once(self, number, rng):
+        scaled.append(self.parts()["scaler"].is_enabled())
+        if len(scaled) == 2:
+            raise KeyboardInterrupt
+        return train(self, number, rng)
+
+    monkeypatch.setattr(trainer.ExtractorTrainer, "train", stopping_once)
+    with pytest.raises(KeyboardInterrupt):
+        baseline.finetune(faded, "tuned.h5", Pipeline(**OURS), tune="extractor", rounds=2, steps=1)
+    monkeypatch.setattr(torch.amp, "GradScaler", lambda device, enabled: scaler(device))
+    baseline.finetune(faded, "tuned.h5", Pipeline(**OURS), tune="extractor", rounds=2, steps=1)
+    assert scaled == [False, False, True]
+
+
+def test_a_network_that_diverges_is_an_error_and_not_a_rate_of_zero(faded, monkeypatch):
+    monkeypatch.setattr("baseline.training.extractor.student.MATRIX_RATE", float("inf"))
+    with pytest.raises(BaselineError, match="no longer finite"):
+        baseline.finetune(faded, "tuned.h5", Pipeline(**OURS), tune="extractor", rounds=1, steps=1)
+    assert not Path("tuned.h5").exists()
+
+
 def test_a_network_that_learns_nothing_is_delivered_as_it_was(faded):
     class Levelling(nn.Module):
         """Exposure is nothing to it, and its weights cannot change a feature's direction."""
@@ -191,3 +216,10 @@ def test_a_held_out_face_is_never_compared_with_itself():
     curve = judging.open_set_curve(features, features[None], np.array([1, 1, 2, 2, -1]), 2018)
     assert (curve.total, curve.end().correct, curve.end().false) == (4, 2, 5)
     assert curve.at(0).threshold == 1 and curve.above(0.5).false == 1
+
+
+def test_a_subjects_only_picture_is_no_free_hit():
+    plain, worse = unit_length(np.random.default_rng(0).normal(size=(400, 64))).reshape(2, 200, 64)
+    assert judging.merit(judging.open_set_curve(plain, np.stack([plain, worse]), np.arange(200), 2018)) < 0.02
+    curve = judging.open_set_curve(plain, np.stack([plain, plain]), np.arange(200), 2018)
+    assert (curve.total, judging.merit(curve)) == (200, 1)

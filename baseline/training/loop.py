@@ -115,7 +115,8 @@ def _train(trainer: Trainer, seed: int, device: torch.device, checkpoint: Path) 
         state = read_checkpoint(checkpoint)
         log.info("Resuming after round %d", state["rounds"])
         for name, part in trainer.parts().items():
-            part.load_state_dict(state["parts"][name])
+            if saved := state["parts"][name]:  # a CPU leaves nothing for a GPU's gradient scaler
+                part.load_state_dict(saved)
     with progress(f"training on {describe(device)}", trainer.rounds, "round", initial=state["rounds"]) as bar:
         for number in range(state["rounds"], trainer.rounds):
             torch.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))

@@ -62,7 +62,9 @@ class ExtractorTrainer(Trainer):
 
         self._stock = deepcopy(stock.model).to(job.device).eval()
         teacher, half = Levelled(self._stock, stock.pixels).to(job.device), half_precision(job.device)
-        self._student = Student(teacher, stock.pixels, self.rounds * self.steps, None if job.config.exact else half)
+        may_overflow = half == torch.float16 and extractor.precision != half  # it has not passed the check
+        half = None if job.config.exact or may_overflow else half
+        self._student = Student(teacher, stock.pixels, self.rounds * self.steps, half)
         samples = extractor.sample_crops(np.concatenate(portraits()))
         self._samples = Samples(samples, self._features(teacher, samples.split(CHUNK)))
 
@@ -137,4 +139,7 @@ class ExtractorTrainer(Trainer):
     def _features(self, network: nn.Module, chunks: Iterable[Tensor]) -> Tensor:
         """Of each crop together with its mirror image."""
         features = partial(self._student.features, network)
-        return nn.functional.normalize(torch.cat([features(crops) + features(crops.flip(3)) for crops in chunks]))
+        sums = torch.cat([features(crops) + features(crops.flip(3)) for crops in chunks])
+        if not sums.isfinite().all():
+            raise BaselineError(f"training {self.job.name} failed, since its features are no longer finite numbers")
+        return nn.functional.normalize(sums)
