@@ -77,6 +77,17 @@ def test_texts_come_back_in_order(tmp_path):
 
 
 def test_workers_write_the_same_score_file(data, monkeypatch):
+    class Constant:
+        """An object with no values, whose repr differs in every process."""
+
+        version = "1"
+
+        def fit(self, gallery):
+            return {"subjects": np.unique(gallery.subjects[gallery.subjects >= 0])}
+
+        def score(self, fitted, faces):
+            return np.full((len(faces), len(fitted["subjects"])), 0.125)
+
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr("baseline.store.processed.BLOCK", 7)
     with threadpool_limits(1, "blas"):
@@ -92,4 +103,8 @@ def test_workers_write_the_same_score_file(data, monkeypatch):
     ):
         client.run(exec, "from baseline.store import processed; processed.BLOCK = 7")
         there = baseline.score(data, pipeline, output="there.txt").files["scores"]
+        with Pipeline(extractor="lbphs", scorer=Constant(), client=client) as own:
+            constant = baseline.score(data, own, output="constant.txt").files["scores"]
     assert there.read_bytes() == lanes.read_bytes() == here.read_bytes()
+    rows = [row for row in constant.read_text().splitlines() if not row.startswith("#")]
+    assert rows and all(row.endswith(",0.125") for row in rows)

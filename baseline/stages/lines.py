@@ -40,7 +40,9 @@ class Scoring:
 
     @property
     def profile(self) -> Profile:
-        portable = {"uccs-baseline": __version__} | self.engine.scorer.settings
+        sent = self.engine.experiment.objects  # workers get a copy of these, so there are no files to compare
+        named = {part: identity for part, identity in self.engine.scorer.settings.items() if part not in sent}
+        portable = {"uccs-baseline": __version__} | named
         thread_safe = getattr(self.engine.scorer.declared, "thread_safe", False)
         return Profile({}, portable, "cpu", "cpu", torch.get_num_threads(), batch_size=1, thread_safe=thread_safe)
 
