@@ -12,8 +12,11 @@ import torch
 from onnx import helper, numpy_helper
 
 from baseline import BaselineError, Pipeline
+from baseline.benchmark import operations
+from baseline.benchmark.peer import InsightFace
 from baseline.core.boxes import intersection, iou
 from baseline.detection.scrfd.network import Network
+from baseline.imaging.frames import Frames, as_pixels
 from baseline.samples import compose, portraits
 
 
@@ -105,6 +108,21 @@ def test_a_picture_gets_the_same_faces_among_others_of_any_size(scrfd):
     assert [len(faces) > 0 for faces in together] == [True, True, False, True]
     for picture, faces in zip(pictures, together, strict=True):
         assert np.allclose(pipeline.detect(picture).landmarks, faces.landmarks, atol=0.01)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_batch_waits_for_its_device_twice(scrfd, count):
+    frames = Frames([as_pixels(scene(seed)) for seed in range(count)], torch.device("cpu"))
+    figures = operations.counts({"detector": scrfd, "extractor": "lbphs", "device": "cpu"}, frames)
+    assert figures["faces"] >= count and figures["detector, waits per batch"] == 2
+
+
+@pytest.mark.skipif(InsightFace.has_cuda(), reason="needs ONNX Runtime's CPU build")
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_the_peer_is_not_timed_on_the_cpu_beside_a_gpu(scrfd):
+    peer = InsightFace(torch.device("cuda", 0), scrfd, None, (640, 640), 0.5, mirror=False)
+    with pytest.raises(BaselineError, match="cannot use cuda:0"):
+        peer._session(scrfd, 1)
 
 
 @pytest.mark.parametrize(("min_face", "zooms"), [(0.05, (2, 7, 30)), (60, (0.8, 2, 30))])

@@ -151,6 +151,9 @@ class Benchmark:
         if not find_spec("insightface"):
             log.warning("There is no peer without the insightface package; `make peer` installs it")
             return None
+        if self.device.type == "cuda" and not InsightFace.has_cuda():
+            log.warning("There is no peer on a GPU without the extra `onnx-gpu`")
+            return None
         detector, extractor = self.folder / "detector.onnx", self.folder / "extractor.onnx"
         detector.write_bytes(scrfd.network.as_onnx().SerializeToString())
         if extracts:

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from baseline.api.pipeline import Pipeline
 from baseline.benchmark.measure import Figures
@@ -19,6 +19,7 @@ from baseline.imaging.frames import Frames
 FRAMES, FACES = 12, 64  # a large GPU's batch, and its call of the extractor
 # Those that give a number, or whose result's shape depends on the values.
 WAITING = {"_local_scalar_dense", "equal", "nonzero", "repeat_interleave", "masked_select"}
+COMPOSITE = {"to", "contiguous", "reshape", "flatten", "item", "is_nonzero"}  # they may hide a copy or a wait
 
 
 class Operations(TorchDispatchMode):
@@ -28,6 +29,10 @@ class Operations(TorchDispatchMode):
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         name = function.overloadpacket.__name__
+        if name in COMPOSITE:
+            with self:
+                if (result := function.decompose(*args, **kwargs or {})) is not NotImplemented:
+                    return result
         by_mask = name == "index" and any(index is not None and index.dtype == torch.bool for index in args[1])
         by_number = name == "repeat_interleave" and isinstance(args[-1], int)
         self.operations += not function.is_view and name != "empty"
@@ -57,6 +62,7 @@ def counts(settings: dict[str, Any], frames: Frames) -> Figures:
         patch.dict(search.CHUNK_PIXELS, cpu=search.CHUNK_PIXELS["cuda"]),
         patch.dict(sampling.SAMPLES_AT_ONCE, cpu=sampling.SAMPLES_AT_ONCE["cuda"]),
         patch.object(mtcnn, "FRAME_BY_FRAME", ()),
+        patch.object(search, "distinct", _disable_current_modes()(search.distinct)),  # it works on the host
     ):
         faces, extractor = system.detector(frames), system.extractor
         for stage, work in (

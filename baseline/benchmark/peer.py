@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from baseline.core.errors import BaselineError
 from baseline.core.opencv import cv2
 from baseline.detection.stock import facenet_cascade
 from baseline.extraction.se_vgg2 import MEAN
@@ -57,6 +58,12 @@ class InsightFace:
     threshold: float
     mirror: bool
 
+    @staticmethod
+    def has_cuda() -> bool:
+        import onnxruntime
+
+        return "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+
     def load(self, threads: int) -> Callable[[Path], None]:
         from insightface.model_zoo import SCRFD, ArcFaceONNX
         from insightface.utils.face_align import norm_crop
@@ -79,7 +86,10 @@ class InsightFace:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 3
         providers = ["CUDAExecutionProvider"] if self.device.type == "cuda" else []
-        return onnxruntime.InferenceSession(path, options, [*providers, "CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(path, options, [*providers, "CPUExecutionProvider"])
+        if not set(providers) <= set(session.get_providers()):  # a ratio to a peer on the CPU would flatter us
+            raise BaselineError(f"ONNX Runtime cannot use {self.device}, so there is no peer; add --peer-processes 0")
+        return session
 
 
 Peer = Facenet | InsightFace
