@@ -37,9 +37,8 @@ def draw(picture: Picture, faces: Any, captions: Sequence[str] | None = None) ->
 def crops_of(picture: Picture, faces: Faces, extractor: Embedder) -> np.ndarray:
     if not len(faces):
         return np.zeros((0, 0, 0, 3), np.uint8)
-    framed = faces if faces.framing is None else replace(faces, boxes=faces.framing)
     frames = Frames.of([pixels_of(picture)], extractor.device)
-    crops = extractor.declared.crop(frames, replace(framed, image=np.zeros(len(faces), int)))
+    crops = extractor.declared.crop(frames, replace(faces.framed(), image=np.zeros(len(faces), int)))
     return crops.round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
 
 

@@ -72,6 +72,10 @@ class Faces(Rows):
     def none(cls) -> Self:
         return cls(np.zeros(0, int), *(np.zeros((0, *shape), np.float32) for shape in ((4,), (), (5, 2), (4,))))
 
+    def framed(self) -> Self:
+        """With the boxes that crops are cut from."""
+        return self if self.framing is None else replace(self, boxes=self.framing)
+
     def best(self, most: int = 0) -> Self:
         """Sorts by image and falling score, and keeps at most `most` per image (0 keeps all)."""
         faces = self[np.lexsort((-self.scores, self.image))]

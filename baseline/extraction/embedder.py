@@ -69,7 +69,7 @@ class Embedder:
 
     @torch.inference_mode()
     def with_features(self, frames: Frames, faces: Faces) -> Faces:
-        framed = faces if faces.framing is None else replace(faces, boxes=faces.framing)
+        framed = faces.framed()
         features = np.empty((len(faces), self.dimensions), np.float32)
         for start in range(0, len(faces), self.chunk):
             batch = self.features(self.declared.crop(frames, framed[start : start + self.chunk]))

@@ -41,8 +41,7 @@ class Crops:
                 self.failures[str(path)] = str(error)
                 log.warning("%s: %s", path, error)
                 continue
-            boxes = faces.boxes if faces.framing is None else faces.framing
-            crops = crop(frames, replace(faces, image=np.zeros(len(faces), int), boxes=boxes))
+            crops = crop(frames, replace(faces.framed(), image=np.zeros(len(faces), int)))
             pixels = crops.round().clamp(0, 255).byte().cpu().contiguous().numpy()
             self.file.write(pixels.data)
             self.shape, self.content = pixels.shape[1:], digest(self.content, pixels, faces.subjects)
