@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from baseline.extraction.extractor import Pixels
+from baseline.training.blending import blended
 
 EARLY_SHARE = 0.065  # of the weights. The later ones know faces, and a few hundred people would only spoil that
 MATRIX_RATE, OTHER_RATE = 0.02, 0.005  # as shares of each tensor's size, so that they suit any network
@@ -48,13 +49,9 @@ class Student:
         output = output[0] if isinstance(output, tuple) else output
         return functional.normalize(output.flatten(1).float())
 
-    @torch.no_grad()
     def tuned(self) -> nn.Module:
         """A little of the stock weights keeps more of what was known about sharp faces."""
-        network = deepcopy(self.network)
-        for ours, stock in zip(network.parameters(), self.stock.parameters(), strict=True):
-            ours.lerp_(stock, STOCK_SHARE)
-        return network
+        return blended(self.network, self.stock, STOCK_SHARE)
 
 
 def _loss(features: Tensor, people: Tensor, targets: Tensor) -> Tensor:

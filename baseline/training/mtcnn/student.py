@@ -13,6 +13,7 @@ from torch.nn import functional
 from baseline.detection.mtcnn import SIDES, normalise
 from baseline.imaging.frames import Frames
 from baseline.samples import HEIGHT, PEOPLE, PICTURES, WIDTH, portraits
+from baseline.training.blending import blended
 from baseline.training.looks import Dice, degrade, restore
 from baseline.training.mtcnn.examples import draw
 from baseline.training.mtcnn.mining import FACE, NO_FACE, PART, Windows
@@ -81,13 +82,9 @@ class Student:
                 total += loss
         return total.item() / self.steps
 
-    @torch.no_grad()
     def tuned(self) -> nn.Module:
         """A little of the stock weights costs nothing on the user's camera, and keeps most of what was known."""
-        network = deepcopy(self.averaged)
-        for ours, stock in zip(network.parameters(), self.stock.parameters(), strict=True):
-            ours.lerp_(stock, STOCK_SHARE)
-        return network
+        return blended(self.averaged, self.stock, STOCK_SHARE)
 
     def _loss(self, lesson: Lesson) -> Tensor:
         classes, geometry = _answers(self.network, lesson.inputs)
