@@ -15,6 +15,7 @@ from PIL import Image
 from baseline.core.errors import BaselineError
 from baseline.core.opencv import cv2
 from baseline.detection.stock import facenet_cascade
+from baseline.extraction.onnx import CPU, CUDA
 from baseline.extraction.se_vgg2 import MEAN
 from baseline.extraction.se_vgg2.formats import read_network
 
@@ -62,7 +63,7 @@ class InsightFace:
     def has_cuda() -> bool:
         import onnxruntime
 
-        return "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+        return CUDA in onnxruntime.get_available_providers()
 
     def load(self, threads: int) -> Callable[[Path], None]:
         from insightface.model_zoo import SCRFD, ArcFaceONNX
@@ -85,8 +86,8 @@ class InsightFace:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 3
-        providers = ["CUDAExecutionProvider"] if self.device.type == "cuda" else []
-        session = onnxruntime.InferenceSession(path, options, [*providers, "CPUExecutionProvider"])
+        providers = [CUDA] if self.device.type == "cuda" else []
+        session = onnxruntime.InferenceSession(path, options, [*providers, CPU])
         if not set(providers) <= set(session.get_providers()):  # a ratio to a peer on the CPU would flatter us
             raise BaselineError(f"ONNX Runtime cannot use {self.device}, so there is no peer; add --peer-processes 0")
         return session

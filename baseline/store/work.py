@@ -13,7 +13,7 @@ from baseline.core.experiment import Experiment
 from baseline.core.faces import UNKNOWN
 from baseline.formats.protocol import ImageSet, Protocol
 from baseline.store.forgotten import Cover, Forgotten
-from baseline.store.ledger import Note, save_note
+from baseline.store.ledger import Note, note_output
 from baseline.store.lists import adopt_work_list, forgotten_among, forgotten_in, forgotten_of
 from baseline.store.shards import Store
 
@@ -54,10 +54,9 @@ class Work:
 
     def note(self, experiment: Experiment, kind: str, images: ImageSet, path: Path) -> None:
         """Tells `baseline forget` of a file before it is written, and how to make it again."""
-        note: Note = {"path": str(path.resolve()), "kind": kind, "data": str(images.data.resolve())}
-        note |= {"set": images.name, "edition": images.edition, "images": len(images), "cwd": str(Path.cwd())}
-        note |= {"experiment": experiment.record(), "device": experiment.device}
-        save_note(self.folder, note)
+        details: Note = {"data": str(images.data.resolve()), "set": images.name, "edition": images.edition}
+        details |= {"images": len(images), "cwd": str(Path.cwd())}
+        note_output(self.folder, path, kind, **details, experiment=experiment.record(), device=experiment.device)
 
     def _chosen(self, images: ImageSet, subjects: int | None, limit: int | None) -> ImageSet:
         """The forgotten go last, so that the limits choose the same images as they did before."""
